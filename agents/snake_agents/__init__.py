@@ -1,0 +1,1 @@
+"""Learners and planners. Every agent sees only observations and acts through `predict`."""

@@ -1,0 +1,44 @@
+"""numba compilation with a disk cache that is never stale and never required."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # numba checks only the function's own file, but names its cache files after the function.
+    # With this suffix, an edit to the rules or to a neighbouring file also misses the cache.
+    function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)).parent)
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function, which may call compiled ones from its own folder or this package."""
+    return _compile(function)
+
+
+def kernel(function: Function) -> Function:
+    """Like `compiled`, for code that allocates nothing: array views skip reference counting."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def bound_to(function: Function, *example_arguments: Any) -> Function:
+    """The machine code for exactly these argument types, called without numba's type lookup."""
+    signature = tuple(numba.typeof(argument) for argument in example_arguments)
+    return cast(Function, cast(Any, function).compile(signature))

@@ -1,0 +1,200 @@
+"""The five ways to see a game. docs/environment.md describes their layouts."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from snake_env.codes import (
+    DIRECTION_PLANE,
+    DIRECTION_SHADE,
+    EMPTY,
+    FOOD_PLANE,
+    HEAD_PLANE,
+    NO_CELL,
+    PLANE_COUNT,
+    SNAKE_PLANE,
+    TAIL_PLANE,
+    UP,
+    WALL,
+    WALL_PLANE,
+    Array,
+)
+from snake_env.jit import kernel
+from snake_env.rules import Record, State, direction_of, survives
+
+MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
+PIXEL_COLOURS = np.array(  # by cell code
+    [(0, 0, 0), (255, 0, 0), (255, 255, 255), (0, 255, 0), (0, 0, 160)], np.uint8
+)
+TAIL_SHADES = np.ceil(255 / np.sqrt(np.arange(1, 256 * 256))).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Observer:
+    space: spaces.Space[Any]
+    observe: Callable[[State], Array]  # a new array, with a row for each game
+
+
+@dataclass(frozen=True)
+class PlaneLayout:
+    """Where each cell is drawn, and what is drawn before the snake, for each of four headings."""
+
+    places: Array  # (4, cells)
+    backgrounds: Array  # (4, planes, rows, columns)
+    turns: bool
+
+    @classmethod
+    def fixed(cls, walls: Array) -> "PlaneLayout":
+        backgrounds = np.zeros((4, PLANE_COUNT, *walls.shape), np.uint8)
+        backgrounds[:, WALL_PLANE] = walls * 255
+        return cls(np.tile(np.arange(walls.size), (4, 1)), backgrounds, turns=False)
+
+    @classmethod
+    def egocentric(cls, walls: Array, compass: bool) -> "PlaneLayout":
+        side = max(walls.shape)
+        padding = [((side - length) // 2, (side - length + 1) // 2) for length in walls.shape]
+        cells = np.pad(np.arange(walls.size).reshape(walls.shape), padding, constant_values=NO_CELL)
+        background = np.zeros((PLANE_COUNT, side, side), np.uint8)
+        background[WALL_PLANE] = np.pad(walls, padding, constant_values=True) * 255
+        background[DIRECTION_PLANE, 0] = 255 * compass
+        places = [np.argsort(np.rot90(cells, turn), axis=None)[-walls.size :] for turn in range(4)]
+        backgrounds = [np.rot90(background, turn, axes=(1, 2)) for turn in range(4)]
+        return cls(np.array(places), np.ascontiguousarray(backgrounds), turns=True)
+
+    def draw(self, games: Array, links: Array, offsets: Array) -> Array:
+        planes: Array = self.backgrounds.take(games["heading"], axis=0)
+        flat = planes.reshape(len(games), PLANE_COUNT, self.backgrounds[0, 0].size)
+        _draw_planes(games, links, offsets, self.places, self.turns, TAIL_SHADES, flat)
+        return planes
+
+    def observe(self, state: State) -> Array:
+        return self.draw(state.games, state.links, state.rules["offsets"][0])
+
+
+@kernel
+def _draw_planes(
+    games: Array,
+    links: Array,
+    offsets: Array,
+    places: Array,
+    turns: bool,
+    tail_shades: Array,
+    planes: Array,
+) -> None:
+    for index in range(len(games)):
+        game, out = games[index], planes[index]
+        place = places[game.heading]
+        up = game.heading if turns else UP
+        cell = game.tail
+        for segment in range(game.length):
+            link = links[index, cell]
+            out[SNAKE_PLANE, place[cell]] = 255
+            out[TAIL_PLANE, place[cell]] = tail_shades[segment]
+            out[DIRECTION_PLANE, place[cell]] = (((link - up) & 3) + 1) * DIRECTION_SHADE
+            cell += offsets[link]
+        out[HEAD_PLANE, place[game.head]] = 255
+        if game.food != NO_CELL:
+            out[FOOD_PLANE, place[game.food]] = 255
+
+
+@kernel
+def _fruit_sector(game: Record, columns: int) -> int:
+    """3 * (ahead, level, behind) + (left, in line, right), as the snake sees it."""
+    food = game.head if game.food == NO_CELL else game.food
+    behind = food // columns - game.head // columns
+    right = food % columns - game.head % columns
+    for _ in range(game.heading):
+        behind, right = -right, behind
+    return int(3 * (np.sign(behind) + 1) + np.sign(right) + 1)
+
+
+@kernel
+def _write_features(state: State, columns: int, features: Array) -> None:
+    rules = state.rules[0]
+    for index in range(len(features)):
+        game, dangers = state.games[index], 0
+        for action in range(3):
+            target = game.head + rules.offsets[direction_of(game.heading, action, False)]
+            dangers |= (not survives(game, state.grids[index], target)) << action
+        heading = game.heading if rules.absolute_actions else 0
+        features[index] = dangers + 8 * _fruit_sector(game, columns) + 72 * heading
+
+
+@kernel
+def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
+    top, left = divmod(cell, image.shape[1] // scale)
+    for row in range(top * scale, (top + 1) * scale):
+        for column in range(left * scale, (left + 1) * scale):
+            for channel in range(3):
+                image[row, column, channel] = colour[channel]
+
+
+@kernel
+def _paint_games(state: State, scale: int, colours: Array, images: Array) -> None:
+    for index in range(len(images)):
+        game, grid = state.games[index], state.grids[index]
+        cell = game.tail
+        for _ in range(game.length):
+            _paint(scale, cell, colours[grid[cell]], images[index])
+            cell += state.rules[0].offsets[state.links[index, cell]]
+        if game.food != NO_CELL:
+            _paint(scale, game.food, colours[grid[game.food]], images[index])
+
+
+def _observe_grid(shape: tuple[int, ...], state: State) -> Array:
+    return state.grids.reshape(shape).copy()
+
+
+def _observe_features(columns: int, state: State) -> Array:
+    features = np.empty(len(state.games), np.int64)
+    _write_features(state, columns, features)
+    return features
+
+
+def _observe_pixels(background: Array, scale: int, state: State) -> Array:
+    images = background[None].repeat(len(state.games), axis=0)
+    _paint_games(state, scale, PIXEL_COLOURS, images)
+    return images
+
+
+def _grid(walls: Array, absolute: bool) -> Observer:
+    space = spaces.Box(EMPTY, WALL, walls.shape, np.uint8)
+    return Observer(space, functools.partial(_observe_grid, (-1, *walls.shape)))
+
+
+def _of_layout(layout: PlaneLayout) -> Observer:
+    return Observer(spaces.Box(0, 255, layout.backgrounds.shape[1:], np.uint8), layout.observe)
+
+
+def _planes(walls: Array, absolute: bool) -> Observer:
+    return _of_layout(PlaneLayout.fixed(walls))
+
+
+def _egocentric(walls: Array, absolute: bool) -> Observer:
+    return _of_layout(PlaneLayout.egocentric(walls, compass=absolute))
+
+
+def _features(walls: Array, absolute: bool) -> Observer:
+    space: spaces.Space[Any] = spaces.Discrete(72 * 4 if absolute else 72)
+    return Observer(space, functools.partial(_observe_features, walls.shape[1]))
+
+
+def _pixels(walls: Array, absolute: bool) -> Observer:
+    scale = math.ceil(MIN_PIXELS / min(walls.shape))
+    background = PIXEL_COLOURS[walls * WALL].repeat(scale, axis=0).repeat(scale, axis=1)
+    space = spaces.Box(0, 255, background.shape, np.uint8)
+    return Observer(space, functools.partial(_observe_pixels, background, scale))
+
+
+OBSERVERS: dict[str, Callable[[Array, bool], Observer]] = {
+    "grid": _grid,
+    "planes": _planes,
+    "egocentric": _egocentric,
+    "features": _features,
+    "pixels": _pixels,
+}

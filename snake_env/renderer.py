@@ -1,0 +1,64 @@
+"""The three render modes. pygame loads only when a picture is asked for."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from snake_env.checks import one_of
+from snake_env.codes import OUTCOME_NAMES
+from snake_env.games import Games
+
+if TYPE_CHECKING:
+    from snake_env.window import Window
+
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 12}
+MAX_GAMES_IN_WINDOW = 16
+_CELL_LETTERS = np.array(list(".*?o#"))
+_HEAD_LETTERS = "^>v<"
+
+
+class Renderer:
+    def __init__(self, mode: str | None) -> None:
+        one_of("render_mode", mode, [None, *RENDER_METADATA["render_modes"]])
+        self._mode = mode
+        self._window: Window | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_window": None}  # a copy opens its own window
+
+    def render(self, games: Games, fps: float) -> tuple[Any, ...] | None:
+        if self._mode is None:
+            warnings.warn("render() does nothing without a render_mode.", stacklevel=3)
+            return None
+        if self._mode == "ansi":
+            return tuple(_as_text(games, index) for index in range(games.count))
+        from snake_env import drawing, window
+
+        if self._mode == "rgb_array":
+            return tuple(drawing.to_array(drawing.draw(games, i)) for i in range(games.count))
+        if self._window is None:
+            if not window.has_display():
+                warnings.warn(window.NO_DISPLAY + ' Use render_mode="rgb_array".', stacklevel=3)
+            self._window = window.Window("Snake")
+        shown = min(games.count, MAX_GAMES_IN_WINDOW)
+        across = math.ceil(math.sqrt(shown))
+        self._window.show(drawing.tile([drawing.draw(games, i) for i in range(shown)], across))
+        self._window.keys_pressed()
+        self._window.tick(fps)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+
+def _as_text(games: Games, index: int) -> str:
+    game = games.state.games[index]
+    letters = _CELL_LETTERS[games.state.grids[index]]
+    letters[game["head"]] = _HEAD_LETTERS[game["heading"]]
+    rows = ["".join(row) for row in letters.reshape(games.board.walls.shape)]
+    outcome = OUTCOME_NAMES[game["outcome"]]
+    return "\n".join([*rows, f"fruits: {game['fruits']}" + (f" ({outcome})" if outcome else ""), ""])

@@ -1,0 +1,88 @@
+"""The native vector env as a Stable-Baselines3 `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from snake_env.codes import Array
+from snake_env.vector import SnakeVectorEnv
+
+
+class SnakeVecEnv(VecEnv):
+    """`num_envs` games with the keywords of `Snake-v0`. All games share their attributes."""
+
+    def __init__(self, num_envs: int, **keywords: Any) -> None:
+        self.native = SnakeVectorEnv(num_envs, AutoresetMode.SAME_STEP, **keywords)
+        super().__init__(
+            num_envs, self.native.single_observation_space, self.native.single_action_space
+        )
+        self.metadata = self.native.metadata
+
+    def reset(self) -> Array:
+        if all(options == self._options[0] for options in self._options):
+            observations, _ = self.native.reset(seed=self._seeds, options=self._options[0])
+        else:
+            self.native.reset(seed=self._seeds)
+            for index, options in enumerate(self._options):
+                only = {"reset_mask": np.arange(self.num_envs) == index}
+                observations, _ = self.native.reset(seed=self._seeds, options=options | only)
+        self.reset_infos = [{"fruits": 0} for _ in range(self.num_envs)]
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self.native.step(self._actions)
+        dones = terminated | truncated
+        infos: list[dict[str, Any]] = [
+            {"fruits": fruits, "TimeLimit.truncated": False} for fruits in info["fruits"].tolist()
+        ]
+        for index in dones.nonzero()[0].tolist():
+            final = info["final_info"]
+            infos[index] = {
+                "fruits": int(final["fruits"][index]),
+                "TimeLimit.truncated": not terminated[index],
+                "terminal_observation": info["final_obs"][index],
+            }
+            if "outcome" in final and final["_outcome"][index]:
+                infos[index]["outcome"] = final["outcome"][index]
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def close(self) -> None:
+        self.native.close()
+
+    def get_images(self) -> Sequence[Array | None]:
+        return list(self.native.render())
+
+    def render(self, mode: str | None = None) -> Any:
+        return super().render(mode) if self.render_mode == "rgb_array" else self.native.render()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        per_game = attr_name in ("observation_space", "action_space")
+        value = getattr(self.native, f"single_{attr_name}" if per_game else attr_name)
+        return [value for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if len(set(self._get_indices(indices))) != self.num_envs:
+            raise ValueError("indices must be None: the games of a SnakeVecEnv share attributes")
+        setattr(self.native, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name not in ("action_masks", "render"):
+            raise ValueError(f"method_name must be 'action_masks' or 'render', not {method_name!r}")
+        results = getattr(self.native, method_name)(*args, **kwargs)
+        return [None if results is None else results[i] for i in self._get_indices(indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

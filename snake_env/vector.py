@@ -1,0 +1,202 @@
+"""The native vector env: many games advanced by one compiled call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from snake_env import rules
+from snake_env.checks import whole_number
+from snake_env.codes import OUTCOME_NAMES, PLAYING, Array
+from snake_env.frame_stack import FrameHistory
+from snake_env.games import Games
+from snake_env.jit import bound_to
+from snake_env.renderer import RENDER_METADATA, Renderer
+
+_NAMES = np.array(OUTCOME_NAMES, object)
+_HAS_NAME = np.array([name is not None for name in OUTCOME_NAMES])
+
+
+def _step_outputs(count: int) -> tuple[Array, Array, Array, Array, Array]:
+    flags, whole = np.bool_, np.int64
+    empty = np.empty
+    return (
+        empty(count),
+        empty(count, flags),
+        empty(count, flags),
+        empty(count, whole),
+        empty(count, whole),
+    )
+
+
+_step_games = bound_to(rules.step_games, Games(1).state, np.zeros(1, np.int64), *_step_outputs(1))
+
+
+class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
+    """`num_envs` games with `SnakeEnv`'s keywords. Under seed s, game i plays as seed s + i."""
+
+    metadata = RENDER_METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,  # make_vec hands it on; there is no checker here
+        **keywords: Any,
+    ) -> None:
+        time_limit = None if max_episode_steps == -1 else max_episode_steps
+        self.games = Games(num_envs, time_limit, **keywords)
+        self.num_envs = self.games.count
+        self.autoreset_mode = _parse_mode(autoreset_mode)
+        self.metadata = RENDER_METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode = render_mode
+        self.single_observation_space = self.games.space
+        self.single_action_space = spaces.Discrete(self.games.action_count)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._renderer = Renderer(render_mode)
+        stacked = keywords.get("frame_stack")
+        self._history = FrameHistory(self.games.space, self.num_envs) if stacked else None
+        self._all_games = np.ones(self.num_envs, bool)
+        self._started = False
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        position_options = dict(options or {})
+        mask = np.array(position_options.pop("reset_mask", self._all_games))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask must be {self.num_envs} bools, not {mask!r}")
+        if not self._started and not mask.all():
+            raise ResetNeeded("Reset every game once before using reset_mask.")
+        position = self.games.parse_position(position_options)
+        indices = np.flatnonzero(mask)
+        if seed is not None or not self._started:
+            self._seed(indices, seed)
+        rules.start_games(self.games.state, indices, *position)
+        self._started = True
+
+        observations = self.games.observe(self.games.state)
+        if self._history is not None:
+            self._history.fill_envs(indices, observations[indices])
+            observations = self._history.stack()
+        if self.render_mode == "human":
+            self.render()
+        return observations, {"fruits": np.zeros(self.num_envs, np.int64), "_fruits": mask}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        games, history, mode = self.games, self._history, self.autoreset_mode
+        state = games.state
+        choices = np.asarray(actions)
+        if choices.shape != (self.num_envs,) or choices.dtype.kind not in "iu":
+            raise self._bad_actions(actions)
+        self._require_reset("step")
+        if history is not None or mode is AutoresetMode.DISABLED:
+            (finished,) = (state.games["outcome"] != PLAYING).nonzero()
+            if mode is AutoresetMode.DISABLED and len(finished):
+                raise ResetNeeded(f"Game {finished[0]} has ended: reset it with reset_mask.")
+
+        rewards, terminated, truncated, fruits, outcomes = outputs = _step_outputs(self.num_envs)
+        ended_count = _step_games(state, choices.astype(np.int64), *outputs)
+        if ended_count < 0:
+            raise self._bad_actions(actions)
+        observations = games.observe(state)
+        if history is not None:
+            history.push(observations)
+            if len(finished):
+                history.fill_envs(finished, observations[finished])
+
+        info = {"fruits": fruits, "_fruits": self._all_games.copy()}
+        if ended_count:
+            named = _HAS_NAME.take(outcomes)
+            if np.count_nonzero(named):
+                info["outcome"], info["_outcome"] = _NAMES.take(outcomes), named
+            if mode is AutoresetMode.SAME_STEP:
+                observations, info = self._restart_now(observations, info, outcomes != PLAYING)
+        if history is not None:
+            observations = history.stack()
+        if self.render_mode == "human":
+            self.render()
+        return observations, rewards, terminated, truncated, info
+
+    def action_masks(self) -> Array:
+        """(num_envs, actions) bools: True where the move survives, and all True when none does."""
+        self._require_reset("action_masks")
+        return self.games.action_masks()
+
+    def render(self) -> Any:
+        """One frame per game; "human" shows them side by side in one window."""
+        self._require_reset("render")
+        return self._renderer.render(self.games, self.metadata["render_fps"])
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._renderer.close()
+
+    def _restart_now(
+        self, frames: Array, info: dict[str, Any], ended: Array
+    ) -> tuple[Array, dict[str, Any]]:
+        (indices,) = ended.nonzero()
+        last = frames[indices] if self._history is None else self._history.stack_of(indices)
+        final_observations = np.empty(self.num_envs, object)
+        final_observations[indices] = np.fromiter(last, object, len(indices))
+        rules.start_games(self.games.state, indices, *self.games.parse_position(None))
+        frames = self.games.observe(self.games.state)
+        if self._history is not None:
+            self._history.fill_envs(indices, frames[indices])
+        return frames, {
+            "fruits": info["fruits"] * ~ended,
+            "_fruits": info["_fruits"],
+            "final_obs": final_observations,
+            "_final_obs": ended,
+            "final_info": info | {"fruits": info["fruits"] * ended, "_fruits": ended.copy()},
+            "_final_info": ended.copy(),
+        }
+
+    def _seed(self, indices: Array, seed: Any) -> None:
+        if seed is None:
+            seeds = [None] * self.num_envs
+        elif isinstance(seed, Sequence | np.ndarray):
+            seeds = list(seed)
+            if len(seeds) != self.num_envs:
+                raise ValueError(f"seed must be one integer or {self.num_envs}, not {len(seeds)}")
+        else:
+            first = whole_number("seed", seed, 0, 2**128)
+            super().reset(seed=first)
+            seeds = list(range(first, first + self.num_envs))  # type: ignore[arg-type]
+        chosen = {
+            index: int(self.np_random.integers(2**63))
+            if seeds[index] is None
+            else whole_number("seed", seeds[index], 0, 2**129)
+            for index in indices.tolist()
+            if seeds[index] is not None or not self._started
+        }
+        self.games.seed(np.array(list(chosen), np.int64), list(chosen.values()))
+
+    def _require_reset(self, method: str) -> None:
+        if not self._started:
+            raise ResetNeeded(f"Call reset() before {method}().")
+
+    def _bad_actions(self, actions: Any) -> ValueError:
+        return ValueError(
+            f"actions must be {self.num_envs} integers from 0 to {self.games.action_count - 1}, "
+            f"not {actions!r}"
+        )
+
+
+def _parse_mode(mode: Any) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        allowed = ", ".join(repr(member.value) for member in AutoresetMode)
+        raise ValueError(
+            f"autoreset_mode must be an AutoresetMode or one of {allowed}, not {mode!r}"
+        ) from None
