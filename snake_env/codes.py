@@ -5,6 +5,7 @@ from typing import Any
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+Record = Any  # one element of a structured array
 
 EMPTY, FOOD, HEAD, BODY, WALL = range(5)
 

@@ -23,9 +23,10 @@ from snake_env.codes import (
     WALL,
     WALL_PLANE,
     Array,
+    Record,
 )
 from snake_env.jit import kernel
-from snake_env.rules import Record, State, direction_of, survives
+from snake_env.rules import State, direction_of, survives
 
 MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
 PIXEL_COLOURS = np.array(  # by cell code

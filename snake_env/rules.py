@@ -4,7 +4,7 @@ A cell is numbered `row * columns + column`. No function's cost grows with the b
 except that starting a game takes the old snake off the board.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from snake_env.codes import (
     WALL,
     WON,
     Array,
+    Record,
 )
 from snake_env.jit import kernel
-
-Record = Any  # one element of a structured array
+from snake_env.splitmix import random_below
 
 RULES = np.dtype(
     [
@@ -107,17 +107,6 @@ def move(game: Record, grid: Array, links: Array, offsets: Array, direction: int
 
 
 @kernel
-def _random_below(game: Record, bound: int) -> int:
-    """The next draw of SplitMix64 (Steele, Lea and Flood, 2014), scaled to [0, bound)."""
-    game.random += np.uint64(0x9E3779B97F4A7C15)
-    bits = game.random
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return int(np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
-
-
-@kernel
 def _put_in_slot(vacancies: Array, slot: int, cell: int) -> None:
     vacancies[CELL_IN_SLOT, slot] = cell
     vacancies[SLOT_OF_CELL, cell] = slot
@@ -133,7 +122,7 @@ def _place_food(state: State, index: int, cell: int) -> None:
     """Put the fruit on `cell`, or with NO_CELL on a vacant cell drawn uniformly."""
     game = state.games[index]
     if cell == NO_CELL:
-        slot = _random_below(game, state.rules[0].floor_count - game.length)
+        slot = random_below(game, state.rules[0].floor_count - game.length)
         cell = state.vacancies[index, CELL_IN_SLOT, slot]
     game.food = cell
     state.grids[index, cell] = FOOD

@@ -1,0 +1,132 @@
+"""Every learner's settings. Nothing heavy is imported, so a recipe is checked at once."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Schedule(Settings):
+    """A value that moves from `start` to `end` during training. A plain number stays constant."""
+
+    start: Fraction
+    end: Fraction
+    until: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of the budget after which it stays at `end`."""
+    shape: Literal["linear", "geometric"] = "linear"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        if isinstance(value, dict | Schedule):
+            return value
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+            raise ValueError("use a number from 0 to 1, or a table of start, end, until and shape")
+        return {"start": value, "end": value}
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.shape == "geometric" and 0 in (self.start, self.end):
+            raise ValueError("a geometric schedule needs a start and an end above 0")
+        return self
+
+    def __call__(self, progress: float) -> float:
+        share = min(progress / self.until, 1.0)
+        if self.shape == "geometric":
+            return float(self.start * (self.end / self.start) ** share)
+        return self.start + (self.end - self.start) * share
+
+
+class TabularConfig(Settings):
+    kind: Literal["tabular"] = "tabular"
+    method: Literal["sarsa", "expected-sarsa", "n-step-sarsa", "sarsa-lambda", "q-learning"] = (
+        "sarsa"
+    )
+    gamma: Fraction = 0.99
+    alpha: Schedule = Schedule(start=0.2, end=0.002, shape="geometric")
+    epsilon: Schedule = Schedule(start=1.0, end=0.01, shape="geometric")
+    initial_value: float = 0.0
+    """What the table starts at. A value above the true ones draws the agent to untried moves."""
+    n_steps: Annotated[int, Field(ge=1, le=1000)] = 4
+    """For n-step-sarsa: the rewards summed before bootstrapping."""
+    trace_decay: Fraction = 0.8
+    """For sarsa-lambda: lambda."""
+
+
+class NetworkConfig(Settings):
+    encoder: Literal["flat", "conv", "snake"] = "flat"
+    """flat: the numbers as they are, Discrete ones one-hot. conv: unpadded 3x3 convolutions over
+    a channels-first image. snake: the board as seen from the head, from "egocentric" planes or
+    stacked "grid" frames."""
+    channels: Annotated[tuple[Width, ...], Field(max_length=8)] = ()
+    """The width of each convolution."""
+    hidden: Annotated[tuple[Width, ...], Field(max_length=8)] = (128, 128)
+    """The width of each dense layer."""
+    view_radius: Annotated[int, Field(ge=1, le=16)] = 3
+    """For the snake encoder: how many cells around the head it sees in full detail."""
+    board_channels: Annotated[int, Field(ge=1, le=256)] = 8
+    """For the snake encoder: the width of its coarse convolution over the whole board."""
+
+
+class DeepConfig(Settings):
+    """What our DQN and Stable-Baselines3's have in common."""
+
+    network: NetworkConfig = NetworkConfig()
+    num_envs: Annotated[int, Field(ge=1, le=8192)] = 16
+    gamma: Schedule = Schedule(start=0.99, end=0.99)
+    epsilon: Schedule = Schedule(start=1.0, end=0.02, until=0.2)
+    learning_rate: Schedule = Schedule(start=1e-3, end=0.0)
+    memory_size: Annotated[int, Field(ge=1, le=10_000_000)] = 50_000
+    """Transitions kept for replay, over all envs."""
+    batch_size: Annotated[int, Field(ge=1, le=65_536)] = 128
+    steps_per_update: Annotated[int, Field(ge=1)] = 16
+    """Env steps, over all envs, for each gradient step."""
+    learning_starts: Annotated[int, Field(ge=0)] = 1000
+    """Env steps before the first gradient step."""
+    n_steps: Annotated[int, Field(ge=1, le=100)] = 1
+    """The rewards summed before bootstrapping."""
+    target_period: Annotated[int, Field(ge=0)] = 100
+    """Gradient steps between copies to the target network; 0 uses no target network."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    """auto times a gradient step on the CPU and on the GPU, if there is one."""
+
+    @model_validator(mode="after")
+    def _check_memory(self) -> Self:
+        if self.memory_size < (needed := self.num_envs * (self.n_steps + 2)):
+            raise ValueError(f"memory_size must be at least num_envs * (n_steps + 2) = {needed}")
+        return self
+
+
+class DQNConfig(DeepConfig):
+    kind: Literal["dqn"] = "dqn"
+    optimizer: Literal["adam", "rmsprop"] = "adam"
+    double: bool = False
+    """The online network picks the next action and the target network values it."""
+    dueling: bool = False
+    """Learn a state value and each action's advantage over it."""
+    mirror: bool = False
+    """Flip half of each batch left to right. For the snake encoder."""
+    safe_moves: bool = False
+    """Explore and bootstrap only among the moves that the env's `action_masks()` allows."""
+    fatal_value: float | None = None
+    """With `safe_moves`, the value taught for the other moves. Without it, greedy play still
+    tries them, and learns their value from dying."""
+    precision: Literal["auto", "float32", "bfloat16"] = "float32"
+    """For the hidden layers in training. auto is bfloat16 where the hardware has it."""
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        if self.mirror and self.network.encoder != "snake":
+            raise ValueError('mirror needs network.encoder = "snake"')
+        return self
+
+
+class SB3Config(DeepConfig):
+    kind: Literal["sb3-dqn"] = "sb3-dqn"
+    max_grad_norm: Annotated[float, Field(gt=0)] = 10.0

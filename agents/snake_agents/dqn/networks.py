@@ -1,0 +1,126 @@
+"""The Q-network, and the agent that plays by it."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from snake_agents.agent import ValueAgent, discrete_size
+from snake_agents.config import NetworkConfig
+from snake_agents.dqn.snake_encoder import SnakeEncoder
+from snake_env.codes import Array
+
+VALUES_CHUNK = 512  # larger batches fall out of the cache and run slower
+
+
+class FlatEncoder(nn.Module):
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        super().__init__()
+        self.classes = int(space.n) if isinstance(space, spaces.Discrete) else None
+        self.scale = _pixel_scale(space)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        # Stable-Baselines3 hands over Discrete observations already one-hot.
+        if self.classes is not None and not observations.is_floating_point():
+            observations = nn.functional.one_hot(observations.long(), self.classes)
+        return observations.reshape(len(observations), -1).float() * self.scale
+
+
+class ConvEncoder(nn.Module):
+    def __init__(self, space: spaces.Space[Any], channels: tuple[int, ...]) -> None:
+        super().__init__()
+        shape = space.shape or ()
+        if len(shape) != 3 or min(shape[1:]) <= 2 * len(channels):
+            raise ValueError(
+                f"the conv encoder needs (channels, rows, columns) observations over "
+                f"{2 * len(channels)} a side, not {shape}; use frame_stack or planes"
+            )
+        self.scale = _pixel_scale(space)
+        self.layers = nn.Sequential()
+        for inputs, outputs in zip((shape[0], *channels), channels, strict=False):
+            self.layers.extend([nn.Conv2d(inputs, outputs, 3), nn.ReLU(inplace=True)])
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, observations: Tensor) -> Tensor:
+        images = observations.contiguous(memory_format=torch.channels_last).float() * self.scale
+        maps: Tensor = self.layers(images)
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Sequential, int]:
+    """Everything below the output layer, and its output's width."""
+    if space.shape is None:
+        raise ValueError(f"a DQN needs observations that are arrays or numbers, not {space}")
+    encoder: nn.Module
+    if config.encoder == "snake":
+        encoder = SnakeEncoder(space, config)
+    elif config.encoder == "conv":
+        encoder = ConvEncoder(space, config.channels)
+    else:
+        encoder = FlatEncoder(space)
+    body = nn.Sequential(encoder)
+    width = encoder(torch.as_tensor(np.zeros((1, *space.shape), space.dtype))).shape[1]
+    for outputs in config.hidden:
+        body.extend([nn.Linear(width, outputs), nn.ReLU(inplace=True)])
+        width = outputs
+    return body, width
+
+
+class QNetwork(nn.Module):
+    def __init__(
+        self,
+        observations: spaces.Space[Any],
+        actions: spaces.Space[Any],
+        config: NetworkConfig,
+        dueling: bool = False,
+    ) -> None:
+        super().__init__()
+        self.observation_space, self.action_space = observations, actions
+        self.action_count = discrete_size(actions, "a DQN's actions", "choose another env")
+        self.dueling = dueling
+        self.bfloat16_body = False
+        self.body, width = make_body(observations, config)
+        self.head = nn.Linear(width, self.action_count + dueling)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        if self.bfloat16_body:
+            with torch.autocast(observations.device.type, torch.bfloat16):
+                features = self.body(observations).float()
+        else:
+            features = self.body(observations)
+        outputs: Tensor = self.head(features)
+        if not self.dueling:
+            return outputs
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - advantages.mean(dim=1, keepdim=True)
+
+    def values(self, observations: Array) -> Array:
+        """`forward` for arrays, without gradients."""
+        with torch.no_grad():
+            batch = torch.tensor(np.ascontiguousarray(observations), device=self.head.weight.device)
+            return torch.cat([self(chunk) for chunk in batch.split(VALUES_CHUNK)]).cpu().numpy()
+
+    def for_play(self) -> "QNetwork":
+        """A copy as it will be once saved and loaded: on the CPU, in float32."""
+        player = copy.deepcopy(self).cpu()
+        player.bfloat16_body = False
+        return player
+
+
+class NetworkAgent(ValueAgent):
+    def __init__(self, network: QNetwork) -> None:
+        super().__init__(network.observation_space, network.action_space)
+        self.network = network
+
+    def values(self, observations: Array) -> Array:
+        if len(observations) == 0:
+            return np.empty((0, self.network.action_count), np.float32)
+        return self.network.values(observations.astype(self.observation_space.dtype, copy=False))
+
+
+def _pixel_scale(space: spaces.Space[Any]) -> float:
+    is_image = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
+    return 1 / 255 if is_image else 1.0

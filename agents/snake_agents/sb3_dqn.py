@@ -1,0 +1,135 @@
+"""The baseline: Stable-Baselines3's own DQN, on the same network and budget as ours."""
+
+import math
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3 import DQN
+from stable_baselines3.common.buffers import NStepReplayBuffer
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.utils import ConstantSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+
+from snake_agents.config import NetworkConfig, SB3Config
+from snake_agents.dqn import tensors
+from snake_agents.dqn.networks import NetworkAgent, QNetwork, make_body
+from snake_agents.learning import Arrays, Budget, Diverged, Tally
+
+
+class SharedBody(BaseFeaturesExtractor):
+    """Our network's body as a feature extractor. Stable-Baselines3 adds the output layer."""
+
+    def __init__(self, observation_space: spaces.Space[Any], network: dict[str, Any]) -> None:
+        body, width = make_body(observation_space, NetworkConfig(**network))
+        super().__init__(observation_space, width)
+        self.body = body
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        features: torch.Tensor = self.body(observations)
+        return features
+
+
+def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -> DQN:
+    return DQN(
+        "MlpPolicy",
+        envs,
+        learning_rate=config.learning_rate.start,
+        buffer_size=config.memory_size,
+        learning_starts=config.learning_starts,
+        batch_size=config.batch_size,
+        gamma=config.gamma.end,
+        # train_freq counts vector steps and target_update_interval counts env steps.
+        train_freq=max(1, config.steps_per_update // config.num_envs),
+        gradient_steps=max(1, config.num_envs // config.steps_per_update),
+        target_update_interval=max(config.num_envs, config.target_period * config.steps_per_update),
+        n_steps=config.n_steps,
+        max_grad_norm=config.max_grad_norm,
+        policy_kwargs={
+            "features_extractor_class": SharedBody,
+            "features_extractor_kwargs": {"network": config.network.model_dump()},
+            "net_arch": [],
+            "normalize_images": False,  # the body scales its own input
+            "optimizer_kwargs": {"fused": True},
+        },
+        seed=seed,
+        device=device,
+    )
+
+
+def export_model(network: QNetwork, envs: VecEnv, config: SB3Config) -> DQN:
+    """A Stable-Baselines3 model that holds these weights."""
+    model = make_model(envs, config, None, "cpu")
+    for q_net in (model.q_net, model.q_net_target):
+        _as_our_layers(q_net).load_state_dict(network.state_dict())
+    return model
+
+
+class SB3Learner:
+    """Runs `DQN.learn` a round at a time, so that its schedules can follow a time budget too."""
+
+    precision = "float32"
+
+    def __init__(
+        self, envs: VecEnv, config: SB3Config, seed: int, score_key: str | None = None
+    ) -> None:
+        self.config, self._score_key = config, score_key
+        self.steps = self.episodes = 0
+        self.round_steps = 16 * max(config.steps_per_update, config.num_envs)
+        self.tally = Tally()
+        self._player = QNetwork(envs.observation_space, envs.action_space, config.network)
+        self.device = tensors.choose_device(config, self._player)
+        self.model = make_model(VecMonitor(envs), config, seed, self.device)
+        self.model.set_logger(Logger(None, []))
+        self._gradient_steps, self._resumed_at = self.model.gradient_steps, 0
+
+    def learn(self, budget: Budget, steps: int) -> None:
+        config, model = self.config, self.model
+        now = budget.progress(self.steps, self.episodes)
+        model.lr_schedule = ConstantSchedule(config.learning_rate(now))
+        model.exploration_schedule = ConstantSchedule(config.epsilon(now))
+        model.gamma = config.gamma(now)
+        if isinstance(model.replay_buffer, NStepReplayBuffer):
+            model.replay_buffer.gamma = model.gamma
+        refilling = self._resumed_at and self.steps < self._resumed_at + config.learning_starts
+        model.gradient_steps = 0 if refilling else self._gradient_steps
+        with tensors.denormals_flushed():
+            total = int(min(steps, budget.steps - self.steps))
+            model.learn(total, self._record, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        self.steps = model.num_timesteps
+        self.tally.add("epsilon", model.exploration_rate)
+        if (loss := model.logger.name_to_value.get("train/loss")) is not None:
+            if not math.isfinite(loss):
+                raise Diverged(f"the loss became {loss} at step {self.steps:,}")
+            self.tally.add("loss_per_update", loss)
+
+    def agent(self) -> NetworkAgent:
+        tensors.load_arrays(self._player, self.weights())
+        return NetworkAgent(self._player.for_play())
+
+    def weights(self) -> Arrays:
+        return tensors.module_arrays(_as_our_layers(self.model.q_net))
+
+    def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
+        """Leaves out the replay buffer, which fills again before learning goes on."""
+        return tensors.training_arrays(*self._trained()), {"counts": [self.steps, self.episodes]}
+
+    def restore(self, arrays: Arrays, values: dict[str, Any]) -> None:
+        tensors.restore_training(arrays, *self._trained())
+        self.steps, self.episodes = values["counts"]
+        self.model.num_timesteps = self._resumed_at = self.steps
+
+    def _trained(self) -> tuple[torch.nn.Module, torch.nn.Module, torch.optim.Optimizer]:
+        return self.model.q_net, self.model.q_net_target, self.model.policy.optimizer
+
+    def _record(self, local_names: dict[str, Any], _global_names: dict[str, Any]) -> bool:
+        for index in local_names["dones"].nonzero()[0]:
+            info = local_names["infos"][index]
+            self.episodes += 1
+            self.tally.add("score", info[self._score_key] if self._score_key else info["episode"]["r"])
+        return True
+
+
+def _as_our_layers(q_net: Any) -> torch.nn.Module:
+    return torch.nn.ModuleDict({"body": q_net.features_extractor.body, "head": q_net.q_net[0]})

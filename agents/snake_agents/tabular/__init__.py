@@ -1,0 +1,1 @@
+"""SARSA and its relatives, and the exact answers to judge them by."""

@@ -1,0 +1,174 @@
+"""The run folder: its files, its lock, and writes that never leave half a file."""
+
+import contextlib
+import csv
+import io
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import filelock
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from snake_agents.learning import Arrays
+from snake_env.textfiles import read_text
+from snake_zoo.recipe import Recipe, build_recipe, read_toml
+
+FORMAT_VERSION = 1
+RECIPE, METADATA, METRICS = "recipe.toml", "run.json", "metrics.csv"
+WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
+LOCK, PARTIAL = ".lock", ".partial"
+METRIC_COLUMNS = (
+    *("steps", "seconds", "episodes", "score", "epsilon", "loss_per_update", "loss_per_episode"),
+    *("predicted_q", "obtained_return", "eval_score", "eval_best"),
+)
+
+Row = dict[str, float]
+
+
+class Metadata(BaseModel):
+    format_version: int = FORMAT_VERSION
+    status: Literal["running", "interrupted", "failed", "finished"] = "running"
+    seed: int
+    overrides: dict[str, Any]
+    """What was changed from the named recipe."""
+    device: str
+    precision: str
+    hardware: str
+    versions: dict[str, str]
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    weights_step: int = 0
+    """The env step at which the kept weights were taken."""
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    def holds_run(self) -> bool:
+        return (self.path / RECIPE).exists() and (self.path / METADATA).exists()
+
+    def is_finished(self) -> bool:
+        return self.holds_run() and self.read_metadata().status == "finished"
+
+    def is_blank(self) -> bool:
+        """True also for what a run leaves when it is killed while it sets the folder up."""
+        names = {path.name for path in self.path.glob("*")}
+        return names <= ({LOCK, PARTIAL, METADATA} if LOCK in names else set())
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The operating system holds the lock, so it ends with the process however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise ValueError(f"{self.path} is in use by another running process") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def tidy(self) -> None:
+        """Remove what only an unfinished run needs."""
+        for name in (CHECKPOINT, PARTIAL, LOCK):
+            (self.path / name).unlink(missing_ok=True)
+
+    def read_metadata(self) -> Metadata:
+        if not self.path.is_dir():
+            raise ValueError(f"there is no run folder at {self.path}")
+        path = self._existing(METADATA)
+        try:
+            table = json.loads(read_text(path, "run folder"))
+            if table["format_version"] > FORMAT_VERSION:
+                raise ValueError(
+                    f"{path} has format version {table['format_version']}, and this release reads "
+                    f"up to {FORMAT_VERSION}; upgrade snake-zoo"
+                )
+            return Metadata.model_validate(table)
+        except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+            raise _damaged(path) from None
+
+    def read_recipe(self) -> Recipe:
+        self.read_metadata()
+        path = self._existing(RECIPE)
+        return build_recipe(read_toml(path), {}, None, str(path))
+
+    def read_metrics(self) -> list[Row]:
+        path = self._existing(METRICS)
+        try:
+            rows = csv.DictReader(io.StringIO(read_text(path, "run folder")))
+            metrics = [{key: float(text) for key, text in row.items() if text != ""} for row in rows]
+        except (TypeError, ValueError):
+            raise _damaged(path) from None
+        if not metrics or not all({"steps", "seconds"} <= row.keys() for row in metrics):
+            raise _damaged(path)
+        return metrics
+
+    def read_weights(self) -> Arrays:
+        return self._read_tensors(WEIGHTS)[0]
+
+    def read_checkpoint(self) -> tuple[Arrays, dict[str, Any]] | None:
+        if not (self.path / CHECKPOINT).exists():
+            return None
+        arrays, texts = self._read_tensors(CHECKPOINT)
+        return arrays, json.loads(texts["values"])
+
+    def write_metadata(self, metadata: Metadata) -> None:
+        self.write(METADATA, (metadata.model_dump_json(indent=2) + "\n").encode())
+
+    def write_recipe(self, recipe: Recipe) -> None:
+        self.write(RECIPE, recipe.to_toml().encode())
+
+    def write_metrics(self, rows: list[Row]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, METRIC_COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({k: v if isinstance(v, int) else f"{v:.6g}" for k, v in row.items()})
+        self.write(METRICS, text.getvalue().encode())
+
+    def write_weights(self, weights: Arrays) -> None:
+        self.write(WEIGHTS, safetensors.numpy.save(weights))
+
+    def write_checkpoint(self, arrays: Arrays, values: dict[str, Any]) -> None:
+        self.write(CHECKPOINT, safetensors.numpy.save(arrays, {"values": json.dumps(values)}))
+
+    def write(self, name: str, data: bytes) -> None:
+        partial = self.path / PARTIAL
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path / name)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise OSError(
+                f"cannot write {self.path / name}: {error.strerror}. The last good checkpoint is "
+                "kept: make room, then go on with --resume"
+            ) from None
+
+    def _existing(self, name: str) -> Path:
+        if not (self.path / name).is_file():
+            raise ValueError(f"{self.path} is not a whole run folder: {name} is missing")
+        return self.path / name
+
+    def _read_tensors(self, name: str) -> tuple[Arrays, dict[str, str]]:
+        path = self._existing(name)
+        try:
+            with safe_open(path, "numpy") as file:
+                return {key: file.get_tensor(key) for key in file.keys()}, file.metadata()  # noqa: SIM118
+        except (SafetensorError, TypeError):
+            raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> ValueError:
+    return ValueError(f"{path} is truncated or damaged; copy it again from its source")
