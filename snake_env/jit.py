@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,6 +37,12 @@ def compiled(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Like `compiled`, for code that allocates nothing: array views skip reference counting."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, but compiled only as part of its callers. Python runs it as plain Python."""
+    options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+    return cast(Function, register_jitable(**options)(function))
 
 
 def bound_to(function: Function, *example_arguments: Any) -> Function:

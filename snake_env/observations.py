@@ -25,7 +25,7 @@ from snake_env.codes import (
     Array,
     Record,
 )
-from snake_env.jit import kernel
+from snake_env.jit import inlined, kernel
 from snake_env.rules import State, direction_of, survives
 
 MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
@@ -103,7 +103,7 @@ def _draw_planes(
             out[FOOD_PLANE, place[game.food]] = 255
 
 
-@kernel
+@inlined
 def _fruit_sector(game: Record, columns: int) -> int:
     """3 * (ahead, level, behind) + (left, in line, right), as the snake sees it."""
     food = game.head if game.food == NO_CELL else game.food
@@ -126,7 +126,7 @@ def _write_features(state: State, columns: int, features: Array) -> None:
         features[index] = dangers + 8 * _fruit_sector(game, columns) + 72 * heading
 
 
-@kernel
+@inlined
 def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
     top, left = divmod(cell, image.shape[1] // scale)
     for row in range(top * scale, (top + 1) * scale):

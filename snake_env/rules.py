@@ -25,7 +25,7 @@ from snake_env.codes import (
     Array,
     Record,
 )
-from snake_env.jit import kernel
+from snake_env.jit import inlined, kernel
 from snake_env.splitmix import random_below
 
 RULES = np.dtype(
@@ -73,20 +73,20 @@ class State(NamedTuple):
     vacancies: Array
 
 
-@kernel
+@inlined
 def direction_of(heading: int, action: int, absolute: bool) -> int:
     if not absolute:
         return (heading + QUARTER_TURNS[action]) & 3
     return heading if action == heading ^ 2 else action
 
 
-@kernel
+@inlined
 def survives(game: Record, grid: Array, cell: int) -> bool:
     """Whether the head may enter `cell`. The tail's cell is fine: it leaves on the same step."""
     return bool((grid[cell] <= FOOD) | (cell == game.tail))
 
 
-@kernel
+@inlined
 def move(game: Record, grid: Array, links: Array, offsets: Array, direction: int) -> bool:
     """Make a move that survives, and say whether it ate. Places no new fruit."""
     target = game.head + offsets[direction]
@@ -106,18 +106,18 @@ def move(game: Record, grid: Array, links: Array, offsets: Array, direction: int
     return ate
 
 
-@kernel
+@inlined
 def _put_in_slot(vacancies: Array, slot: int, cell: int) -> None:
     vacancies[CELL_IN_SLOT, slot] = cell
     vacancies[SLOT_OF_CELL, cell] = slot
 
 
-@kernel
+@inlined
 def _occupy(vacancies: Array, vacant_count: int, cell: int) -> None:
     _put_in_slot(vacancies, vacancies[SLOT_OF_CELL, cell], vacancies[CELL_IN_SLOT, vacant_count - 1])
 
 
-@kernel
+@inlined
 def _place_food(state: State, index: int, cell: int) -> None:
     """Put the fruit on `cell`, or with NO_CELL on a vacant cell drawn uniformly."""
     game = state.games[index]
@@ -128,7 +128,7 @@ def _place_food(state: State, index: int, cell: int) -> None:
     state.grids[index, cell] = FOOD
 
 
-@kernel
+@inlined
 def _start(state: State, index: int, snake: Array, food: int) -> None:
     rules, game = state.rules[0], state.games[index]
     grid, links, vacancies = state.grids[index], state.links[index], state.vacancies[index]

@@ -6,10 +6,10 @@ Eight bytes of state give every game a stream of its own that copies and saves w
 import numpy as np
 
 from snake_env.codes import Record
-from snake_env.jit import kernel
+from snake_env.jit import inlined
 
 
-@kernel
+@inlined
 def _next_bits(owner: Record) -> np.uint64:
     owner.random += np.uint64(0x9E3779B97F4A7C15)
     bits: np.uint64 = owner.random
@@ -18,12 +18,12 @@ def _next_bits(owner: Record) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel
+@inlined
 def random_below(owner: Record, bound: int) -> int:
     return int(np.int64(((_next_bits(owner) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
 
 
-@kernel
+@inlined
 def random_fraction(owner: Record) -> float:
     """Uniform in [0, 1)."""
     return float(np.int64(_next_bits(owner) >> np.uint64(11))) * 2.0**-53

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
@@ -31,8 +32,8 @@ class Agent(ABC):
         """One action for each observation of a batch."""
 
     @abstractmethod
-    def check_spaces(self, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
-        """Raise a ValueError unless the agent can play an env with these spaces."""
+    def check_env(self, env: gymnasium.Env[Any, Any]) -> None:
+        """Raise a ValueError unless the agent can play this env."""
 
     @abstractmethod
     def _as_batch(self, observation: Any) -> tuple[Array, bool]:
@@ -62,7 +63,8 @@ class ValueAgent(Agent):
         values: Array = self.values(batch)[0 if single else slice(None)]
         return values
 
-    def check_spaces(self, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
+    def check_env(self, env: gymnasium.Env[Any, Any]) -> None:
+        observations, actions = env.observation_space, env.action_space
         if (observations, actions) != (self.observation_space, self.action_space):
             raise ValueError(
                 f"the env does not fit this agent: it was trained on {self.observation_space} with "

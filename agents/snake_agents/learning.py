@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from snake_agents.agent import ValueAgent
+from snake_agents.agent import Agent
 from snake_env.codes import Array
 
 Arrays = dict[str, Array]
@@ -67,7 +67,7 @@ class Learner(Protocol):
     def learn(self, budget: Budget, steps: int) -> None:
         """Go on for about this many env steps, or until the budget is spent."""
 
-    def agent(self) -> ValueAgent:
+    def agent(self) -> Agent:
         """The greedy player of what has been learned so far."""
 
     def weights(self) -> Arrays:

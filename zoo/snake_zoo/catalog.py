@@ -19,12 +19,6 @@ SCRIPTED = {
     "hamiltonian": "One fixed cycle through every cell",
     "solver": "Shortest paths within one-way lanes; cannot lose",
 }
-# Each champion's description, and the pretrained network that guides it.
-CHAMPIONS = {
-    "champion": ("dqn-snake with look-ahead", "dqn-snake"),
-    "champion-12": ("dqn-snake-12 with look-ahead", "dqn-snake-12"),
-}
-PLAYERS = SCRIPTED | {name: description for name, (description, _) in CHAMPIONS.items()}
 
 
 def is_path(source: Source) -> bool:

@@ -64,6 +64,11 @@ class EnvSpec(BaseModel):
         scored_by_goal = self.is_lake and "reward_schedule" not in self.keywords
         return self.score_key or ("success" if scored_by_goal else "return")
 
+    def action_names(self, count: int) -> list[str]:
+        if self.is_snake:
+            return ["forward", "left", "right"] if count == 3 else ["up", "right", "down", "left"]
+        return list(lakes.MOVES) if self.is_lake else [f"action {index}" for index in range(count)]
+
     def updated(self, **keywords: Any) -> Self:
         """With these keywords changed. A new level replaces the size, and a new size the level."""
         board = {"size", "level"}

@@ -9,6 +9,7 @@ from snake_agents.config import Settings
 from snake_env.checks import one_of
 from snake_env.textfiles import read_map
 
+MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
 MAX_SIDE = 256
 STEPS_PER_SIDE = 25  # as in Gymnasium's own lakes: 100 steps for 4x4 and 200 for 8x8
 

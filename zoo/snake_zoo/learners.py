@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from snake_agents.agent import ValueAgent
-from snake_agents.config import DQNConfig, TabularConfig
+from snake_agents.agent import Agent
+from snake_agents.config import ChampionConfig, DQNConfig, TabularConfig
 from snake_agents.learning import Arrays, Learner
 from snake_agents.tabular.table import TableAgent, table_shape
 from snake_zoo.env_spec import EnvSpec
@@ -26,6 +26,10 @@ def make_learner(recipe: Recipe) -> Learner:
 
         frame_stack = env.keywords.get("frame_stack") if env.is_snake else None
         return DQN(env.make_vec(config.num_envs), config, recipe.seed, frame_stack, env.score_key)
+    if isinstance(config, ChampionConfig):
+        from snake_agents.planners.champion_learner import ChampionLearner
+
+        return ChampionLearner(env.make_vec(config.num_envs), config, recipe.seed)
     from snake_agents.sb3_dqn import SB3Learner
 
     return SB3Learner(make_sb3_envs(env, config.num_envs), config, recipe.seed, env.score_key)
@@ -41,7 +45,7 @@ def make_sb3_envs(env: EnvSpec, num_envs: int) -> "VecEnv":
     return DummyVecEnv([env.make] * num_envs)
 
 
-def make_player(recipe: Recipe, weights: Arrays) -> ValueAgent:
+def make_player(recipe: Recipe, weights: Arrays) -> Agent:
     env, config = recipe.env.make(), recipe.agent
     spaces = env.observation_space, env.action_space
     shapes = {name: array.shape for name, array in weights.items()}
@@ -49,12 +53,18 @@ def make_player(recipe: Recipe, weights: Arrays) -> ValueAgent:
         _require_fit(shapes, {"q": table_shape(*spaces)})
         return TableAgent(weights["q"])
     from snake_agents.dqn.networks import NetworkAgent, QNetwork
-    from snake_agents.dqn.tensors import load_arrays
+    from snake_agents.dqn.tensors import load_arrays, module_arrays
+    from snake_agents.planners.champion import Champion
 
-    network = QNetwork(*spaces, config.network, isinstance(config, DQNConfig) and config.dueling)
-    _require_fit(shapes, {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()})
-    load_arrays(network, weights)
-    return NetworkAgent(network)
+    player: Champion | NetworkAgent
+    if isinstance(config, ChampionConfig):
+        player = Champion(*spaces, config)
+    else:
+        dueling = isinstance(config, DQNConfig) and config.dueling
+        player = NetworkAgent(QNetwork(*spaces, config.network, dueling))
+    _require_fit(shapes, {name: array.shape for name, array in module_arrays(player.network).items()})
+    load_arrays(player.network, weights)
+    return player
 
 
 @contextlib.contextmanager

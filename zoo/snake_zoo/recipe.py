@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from snake_agents.config import DQNConfig, NetworkConfig, SB3Config, Schedule, Settings, TabularConfig
+from snake_agents.config import ChampionConfig, DQNConfig, NetworkConfig, SB3Config, Schedule, Settings, TabularConfig
 from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
 from snake_zoo.env_spec import EnvSpec
@@ -18,6 +18,7 @@ AGENT_KINDS: dict[str, type[BaseModel]] = {
     "tabular": TabularConfig,
     "dqn": DQNConfig,
     "sb3-dqn": SB3Config,
+    "champion": ChampionConfig,
 }
 
 
@@ -54,11 +55,16 @@ class Recipe(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     threads: Annotated[int, Field(ge=1, le=256)] = 1
     env: EnvSpec
-    agent: Annotated[TabularConfig | DQNConfig | SB3Config, Field(discriminator="kind")]
+    agent: Annotated[TabularConfig | DQNConfig | SB3Config | ChampionConfig, Field(discriminator="kind")]
     budget: BudgetSettings
     evaluation: EvaluationSettings = EvaluationSettings()
     search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = {}
     """For `tune`: each setting's range, or its list of choices."""
+
+    @property
+    def method(self) -> str:
+        kinds = {"tabular": "table", "champion": "network with search"}
+        return kinds.get(self.agent.kind, "network alone")
 
     def to_toml(self) -> str:
         unused = set() if self.search else {"search"}

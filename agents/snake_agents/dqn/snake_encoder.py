@@ -108,6 +108,7 @@ class FramesToPlanes(nn.Module):
             frames = nn.functional.pad(frames, padding, value=codes.WALL)
         frames = frames.flatten(2)
         behind = locate(_is(frames[:, -1], codes.HEAD))[:, None] - self.neighbours
+        behind = behind.clamp(min=0)  # only a blank frame has no head
         # The neck is the last frame's head or, on an episode's first frame, the body beside it.
         was, now = frames[:, -2].gather(1, behind), frames[:, -1].gather(1, behind)
         heading = (2 * (was == codes.HEAD) + (now == codes.BODY)).argmax(dim=1)

@@ -10,7 +10,7 @@ import numpy as np
 from snake_agents.tabular import updates
 from snake_agents.tabular.model import Model
 from snake_env.codes import Array, Record
-from snake_env.jit import kernel
+from snake_env.jit import inlined, kernel
 from snake_env.splitmix import random_fraction
 
 METHODS = ("sarsa", "expected-sarsa", "n-step-sarsa", "sarsa-lambda", "q-learning")
@@ -76,7 +76,7 @@ def learn_from(memory: Memory, r: float, s2: int, terminated: bool, truncated: b
     return a2
 
 
-@kernel
+@inlined
 def _queue_n_step(memory: Memory, r: float, q_after: float, ended: bool) -> None:
     now, pairs, rewards = memory.status[0], memory.waiting_pairs, memory.waiting_rewards
     pairs[now.waiting, 0], pairs[now.waiting, 1], rewards[now.waiting] = now.state, now.action, r
@@ -90,7 +90,7 @@ def _queue_n_step(memory: Memory, r: float, q_after: float, ended: bool) -> None
             rewards[slot] = rewards[slot + 1]
 
 
-@kernel
+@inlined
 def _sample_outcome(outcomes: Array, stream: Record) -> Record:
     draw, index = random_fraction(stream), 0
     for earlier in range(len(outcomes) - 1):

@@ -5,31 +5,31 @@ only runs into a time limit keeps its gamma.
 """
 
 from snake_env.codes import Array, Record
-from snake_env.jit import kernel
+from snake_env.jit import inlined
 from snake_env.splitmix import random_below, random_fraction
 
 
-@kernel
+@inlined
 def sarsa(q: Array, s: int, a: int, r: float, s2: int, a2: int, alpha: float, gamma: float) -> None:
     target = r + gamma * q[s2, a2]
     q[s, a] += alpha * (target - q[s, a])
 
 
-@kernel
+@inlined
 def q_learning(q: Array, s: int, a: int, r: float, s2: int, alpha: float, gamma: float) -> None:
     target = r + gamma * highest(q[s2])
     q[s, a] += alpha * (target - q[s, a])
 
 
-@kernel
+@inlined
 def expected_sarsa(
     q: Array, s: int, a: int, r: float, s2: int, alpha: float, gamma: float, epsilon: float
 ) -> None:
-    target = r + gamma * ((1 - epsilon) * highest(q[s2]) + epsilon * q[s2].mean())
+    target = r + gamma * ((1 - epsilon) * highest(q[s2]) + epsilon * sum(q[s2]) / q.shape[1])
     q[s, a] += alpha * (target - q[s, a])
 
 
-@kernel
+@inlined
 def n_step_sarsa(
     q: Array, s: int, a: int, rewards: Array, q_after: float, alpha: float, gamma: float
 ) -> None:
@@ -40,7 +40,7 @@ def n_step_sarsa(
     q[s, a] += alpha * (target - q[s, a])
 
 
-@kernel
+@inlined
 def sarsa_lambda(
     q: Array,
     traces: Array,
@@ -61,13 +61,13 @@ def sarsa_lambda(
         traces.flat[pair] *= gamma * trace_decay
 
 
-@kernel
+@inlined
 def td0(v: Array, s: int, r: float, s2: int, alpha: float, gamma: float) -> None:
     target = r + gamma * v[s2]
     v[s] += alpha * (target - v[s])
 
 
-@kernel
+@inlined
 def highest(values: Array) -> float:
     best: float = values[0]
     for action in range(1, len(values)):
@@ -75,7 +75,7 @@ def highest(values: Array) -> float:
     return best
 
 
-@kernel
+@inlined
 def epsilon_greedy(values: Array, epsilon: float, rng: Record) -> int:
     """Ties go to chance: always taking the first would leave a table of zeros stuck in a corner."""
     if random_fraction(rng) < epsilon:
@@ -84,7 +84,8 @@ def epsilon_greedy(values: Array, epsilon: float, rng: Record) -> int:
     for action in range(len(values)):
         ties += values[action] == best
         choice = action if values[action] == best else choice
-    if ties > 1:
-        while values[choice := random_below(rng, len(values))] != best:
-            pass
+    while ties > 1:
+        choice = random_below(rng, len(values))
+        if values[choice] == best:
+            break
     return choice

@@ -1,0 +1,35 @@
+"""The `snake-zoo` command. A mistake in the input ends with one message and no traceback."""
+
+import sys
+import time
+
+STARTED = time.monotonic()  # --minutes counts from here
+OPTIONAL_EXTRAS = {"distributed": "cluster", "tensorboard": "tensorboard"}
+ZOO_MODULES = (
+    *("filelock", "jinja2", "joblib", "matplotlib", "optuna", "PIL", "pydantic", "rich"),
+    *("safetensors", "scipy", "stable_baselines3", "tomli_w", "torch", "typer"),
+)
+
+
+def main() -> None:
+    try:
+        from snake_zoo.cli import app
+
+        app(obj=STARTED, prog_name="snake-zoo")
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        extra = "zoo" if module in ZOO_MODULES else OPTIONAL_EXTRAS.get(module)
+        if extra is None:
+            raise
+        sys.exit(
+            f"This needs the {extra} extra ({module} is missing). In a checkout of snake-zoo, run:\n"
+            f'    pip install ".[{extra}]"'
+        )
+    except (ValueError, OSError, ArithmeticError) as error:
+        from snake_zoo.formats import printable
+
+        sys.exit(printable(f"Error: {error}"))
+
+
+if __name__ == "__main__":
+    main()

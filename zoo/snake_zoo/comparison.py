@@ -1,0 +1,170 @@
+"""Running a comparison: several recipes over several seeds, reusing whatever has finished."""
+
+import hashlib
+import json
+import sys
+from concurrent.futures import Future, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from snake_agents.config import TabularConfig
+from snake_zoo import jobs
+from snake_zoo.catalog import SCRIPTED
+from snake_zoo.env_spec import EnvSpec
+from snake_zoo.evaluation import play
+from snake_zoo.executors import open_executor
+from snake_zoo.formats import printable
+from snake_zoo.learners import make_learner
+from snake_zoo.loading import ZooAgent, is_import_name, load, load_typed
+from snake_zoo.recipe import Overrides, Recipe, read_recipe
+from snake_zoo.run_folder import Row, RunFolder
+from snake_zoo.training import file_name
+
+DEFAULT_MINUTES = 1.0
+BOARD_KEYWORDS = ("size", "level", "max_idle_steps", "max_episode_steps")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed of one entry."""
+
+    seed: int | None
+    outcome: jobs.Outcome
+    folder: Path | None = None
+    metrics: list[Row] = field(default_factory=list)
+
+    @property
+    def score(self) -> float:
+        return self.outcome.exact.get("exact", float(self.outcome.games.scores.mean()))
+
+
+@dataclass
+class Entry:
+    label: str
+    source: Recipe | ZooAgent
+    typed: str
+    trials: list[Trial] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def env(self) -> EnvSpec:
+        return self.source.env
+
+    @property
+    def task(self) -> str:
+        """Entries share a table when they share this, whatever they observe or are rewarded for."""
+        keywords = self.env.keywords
+        if self.env.is_snake:
+            keywords = {key: keywords[key] for key in ("size", "level") if keywords.get(key, 10) != 10}
+        details = [
+            f"{key} {len(value)}x{len(value[0])} {_digest(value)[:4]}" if key in ("level", "desc") else f"{key}={value}"
+            for key, value in sorted(keywords.items())
+        ]
+        return ", ".join([self.env.id, *details])
+
+    def best_agent(self) -> ZooAgent:
+        if isinstance(self.source, ZooAgent):
+            return self.source
+        folder = max(self.trials, key=lambda trial: trial.score).folder
+        assert folder is not None
+        return load(folder)
+
+
+def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> list[Entry]:
+    """Check every name and setting before any work starts."""
+    if "seed" in overrides:
+        raise ValueError("compare chooses the seeds; use --seeds and --first-seed")
+    if not names:  # the tour: SARSA needs only its own split second
+        timed = budget or {"budget.minutes": DEFAULT_MINUTES}
+        snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, overrides)
+        return make_entries(["sarsa-frozenlake"], {}, {}) + snake
+    fixed = {name for name in names if name in SCRIPTED or is_import_name(name) or Path(name).joinpath("run.json").exists()}
+    recipes = {name: read_recipe(name, {**overrides, **budget}) for name in names if name not in fixed}
+    boards = [recipe.env.keywords for recipe in recipes.values() if recipe.env.is_snake]
+    board = {key: value for key, value in (boards or [{}])[0].items() if key in BOARD_KEYWORDS}
+    board |= {key[4:]: value for key, value in overrides.items() if key.startswith("env.") and key[4:] in BOARD_KEYWORDS}
+    entries = []
+    for name in dict.fromkeys(names):
+        source = recipes.get(name) or load_typed(name)
+        if isinstance(source, ZooAgent) and source.env.is_snake and source.folder is None:
+            source = source.on(**board)
+        entries.append(Entry(source.name, source, name))
+    labels = [entry.label for entry in entries]
+    for entry in entries:
+        if labels.count(entry.label) > 1:
+            entry.label = entry.typed
+    return entries
+
+
+def run_comparison(
+    entries: list[Entry], seeds: range, episodes: int, out: Path, job_limit: int | None, scheduler: str | None
+) -> None:
+    """Fill in each entry's trials and failures."""
+    out.mkdir(parents=True, exist_ok=True)
+    waiting: list[tuple[Entry, jobs.Job, RunFolder | None]] = []
+    for seed in seeds:
+        for entry in entries:
+            if not isinstance(entry.source, Recipe):
+                continue
+            recipe = entry.source.model_copy(update={"seed": seed})
+            folder = RunFolder(out / _folder_name(recipe))
+            if outcome := jobs.stored(folder, episodes):
+                _add_trial(entry, seed, outcome, folder)
+            else:
+                local = scheduler is None or folder.is_finished()
+                job = jobs.Job(entry.label, recipe, {}, episodes, folder.path.resolve() if local else None)
+                waiting.append((entry, job, folder))
+    recipes = {entry.label: job.agent for entry, job, _ in waiting if isinstance(job.agent, Recipe)}
+    for recipe in recipes.values():
+        _rehearse(recipe)
+    # The quick runs go last, so that the timed ones start side by side.
+    waiting.sort(key=lambda item: isinstance(item[1].agent, Recipe) and isinstance(item[1].agent.agent, TabularConfig))
+    for entry in entries:
+        if isinstance(entry.source, ZooAgent):
+            waiting.append((entry, jobs.Job(entry.label, entry.typed, entry.env.keywords, episodes, None), None))
+
+    threads = max((recipe.threads for recipe in recipes.values()), default=1)
+    with open_executor(job_limit, threads, None) as here, open_executor(job_limit, threads, scheduler) as cluster:
+        futures: dict[Future[jobs.Outcome], tuple[Entry, jobs.Job, RunFolder | None]] = {}
+        for item in waiting:
+            needs_this_disk = item[2] is None or item[1].folder is not None
+            futures[(here if needs_this_disk else cluster).submit(jobs.run_job, item[1])] = item
+        for future in as_completed(futures):
+            _collect(future, *futures[future])
+    for entry in entries:
+        entry.trials.sort(key=lambda trial: trial.seed or 0)
+
+
+def _collect(future: Future[jobs.Outcome], entry: Entry, job: jobs.Job, folder: RunFolder | None) -> None:
+    seed = job.agent.seed if isinstance(job.agent, Recipe) else None
+    name = entry.label if seed is None else f"{entry.label}, seed {seed}"
+    try:
+        outcome = future.result()
+        if folder is not None:
+            jobs.store(folder, outcome)
+    except (Exception, KeyboardInterrupt) as error:  # one failed run must not lose the others
+        entry.failures.append(f"{name} failed: {error}")
+        print(printable(entry.failures[-1]), file=sys.stderr)
+    else:
+        _add_trial(entry, seed, outcome, folder)
+        print(printable(f"{name}: {entry.env.score_name} {entry.trials[-1].score:.4g}"), file=sys.stderr)
+
+
+def _add_trial(entry: Entry, seed: int | None, outcome: jobs.Outcome, folder: RunFolder | None) -> None:
+    trained = (folder.path, folder.read_metrics()) if folder else (None, [])
+    entry.trials.append(Trial(seed, outcome, *trained))
+
+
+def _rehearse(recipe: Recipe) -> None:
+    """Refuse a learner that does not fit its env, and compile now what no timed run should pay for."""
+    play(make_learner(recipe).agent(), recipe.env.updated(max_episode_steps=2), 1, 0)
+
+
+def _folder_name(recipe: Recipe) -> str:
+    settings = recipe.settings() | {"seed": None}
+    return f"{file_name(recipe.name)}-{_digest(settings)[:8]}-seed{recipe.seed}"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,55 @@
+"""What one trained agent can show of itself: pictures, its Q-table, and an SB3 model."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snake_agents.config import SB3Config
+from snake_agents.tabular.table import TableAgent
+from snake_zoo.formats import Rows
+from snake_zoo.learners import make_sb3_envs
+from snake_zoo.loading import ZooAgent
+from snake_zoo.run_folder import RunFolder
+
+
+def pictures(agent: ZooAgent) -> dict[str, bytes]:
+    """PNG files by name."""
+    from snake_zoo import plots
+    from snake_zoo.evaluation import exact_figures
+
+    if agent.folder is None:
+        raise ValueError(f"{agent.name} was not trained, so it has nothing to plot")
+    rows, score_name = RunFolder(agent.folder).read_metrics(), agent.env.score_name
+    levels = {key: value for key, value in exact_figures(agent, agent.env).items() if key == "optimum"}
+    figures = {"curves": plots.learning_curves(agent.env.id, score_name, {agent.name: [rows]}, levels)}
+    if any("predicted_q" in row for row in rows):
+        figures["diagnostics"] = plots.diagnostics(agent.name, score_name, rows)
+    if agent.env.is_lake:
+        lake: Any = agent.make_env().unwrapped
+        figures["policy"] = plots.lake_policy(agent.name, lake.desc, agent.policy.values(np.arange(lake.desc.size)))
+    return {f"{name}.png": plots.to_png(figure) for name, figure in figures.items()}
+
+
+def q_table(agent: ZooAgent) -> Rows:
+    """Empty unless the agent is a table."""
+    if not isinstance(agent.policy, TableAgent):
+        return []
+    names = agent.env.action_names(agent.policy.q.shape[1])
+    return [
+        {"state": str(state)}
+        | {name: f"{value:.4f}" for name, value in zip(names, values, strict=True)}
+        | {"best": names[values.argmax()] if np.ptp(values) else "-"}
+        for state, values in enumerate(agent.policy.q)
+    ]
+
+
+def export_sb3(agent: ZooAgent, path: Path) -> None:
+    config = agent.folder and RunFolder(agent.folder).read_recipe().agent
+    if not isinstance(config, SB3Config):
+        raise ValueError(f"{agent.name} is not a Stable-Baselines3 agent; only those export as a zip")
+    from snake_agents.sb3_dqn import export_model
+
+    model = export_model(agent.policy.network, make_sb3_envs(agent.env, 1), config)
+    with path.open("xb") as file:
+        model.save(file)

@@ -1,0 +1,82 @@
+"""One unit of a comparison: train a recipe if there is one, then play the evaluation games."""
+
+import contextlib
+import json
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snake_zoo.evaluation import Results, exact_figures, play
+from snake_zoo.learners import using_threads
+from snake_zoo.loading import load, load_typed
+from snake_zoo.progress import showing_progress
+from snake_zoo.recipe import Recipe
+from snake_zoo.run_folder import METADATA, METRICS, RECIPE, WEIGHTS, RunFolder
+from snake_zoo.training import train
+
+GAMES = "games.json"
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    agent: Recipe | str  # a recipe to train, or an agent's name as typed
+    env_keywords: dict[str, Any]  # for an agent that is not trained here
+    episodes: int
+    folder: Path | None  # None where the worker may not share this disk
+
+
+@dataclass(frozen=True)
+class Outcome:
+    games: Results
+    exact: dict[str, float]
+    files: dict[str, bytes]  # the run folder, when it had to travel
+
+    def to_json(self) -> bytes:
+        columns = {name: column.tolist() for name, column in vars(self.games).items()}
+        return json.dumps(columns | {"exact": self.exact}).encode()
+
+    @classmethod
+    def from_json(cls, data: bytes) -> "Outcome":
+        table = json.loads(data)
+        exact = table.pop("exact")
+        return cls(Results(**{name: np.array(column) for name, column in table.items()}), exact, {})
+
+
+def run_job(job: Job) -> Outcome:
+    if isinstance(job.agent, str):
+        agent = load_typed(job.agent).on(**job.env_keywords)
+        return Outcome(play(agent, agent.env, job.episodes, 0), exact_figures(agent, agent.env), {})
+    started = time.monotonic()
+    with contextlib.ExitStack() as stack:
+        path = job.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        with showing_progress(f"{job.label}, seed {job.agent.seed}", bar=False) as listener:
+            train(job.agent, out=path, resume=True, listener=listener, started=started)
+        agent = load(path)
+        with using_threads(job.agent):
+            games = play(agent, agent.env, job.episodes, 0)
+        # The metadata goes last: it is what marks a folder as finished.
+        names = () if job.folder else (WEIGHTS, METRICS, RECIPE, METADATA)
+        files = {name: (path / name).read_bytes() for name in names}
+        return Outcome(games, exact_figures(agent, agent.env), files)
+
+
+def store(folder: RunFolder, outcome: Outcome) -> None:
+    with folder.locked():
+        for name, data in (outcome.files | {GAMES: outcome.to_json()}).items():
+            folder.write(name, data)
+    folder.tidy()
+
+
+def stored(folder: RunFolder, episodes: int) -> Outcome | None:
+    if not (folder.is_finished() and (folder.path / GAMES).exists()):
+        return None
+    try:
+        outcome = Outcome.from_json((folder.path / GAMES).read_bytes())
+    except (ValueError, KeyError, TypeError):
+        return None  # the games can be played again
+    return outcome if len(outcome.games.scores) == episodes else None
