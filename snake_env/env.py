@@ -55,7 +55,11 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         games = self.games
         position = games.parse_position(options) if options else None
-        if seed is not None or self._seeded_with is None or self._seeded_with is not self._np_random:
+        if (
+            seed is not None
+            or self._seeded_with is None
+            or self._seeded_with is not self._np_random
+        ):
             super().reset(seed=seed if seed is None else operator.index(seed))
             self._seeded_with = self.np_random
             stream = self.np_random.integers(2**63) if seed is None else seed

@@ -36,7 +36,7 @@ class FrameHistory:
         self._tape = np.zeros((*batch, depth + spare, *frame_shape), stacked.dtype)
         envs = (slice(None),) * len(batch)
         self._windows = [(*envs, slice(start, start + depth)) for start in range(spare + 1)]
-        self._newest = [(*envs, start + depth - 1) for start in range(spare + 1)]
+        self._newest: list[Any] = [(*envs, start + depth - 1) for start in range(spare + 1)]
         self._position = 0
 
     def push(self, frames: Any) -> None:

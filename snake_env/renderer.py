@@ -61,4 +61,6 @@ def _as_text(games: Games, index: int) -> str:
     letters[game["head"]] = _HEAD_LETTERS[game["heading"]]
     rows = ["".join(row) for row in letters.reshape(games.board.walls.shape)]
     outcome = OUTCOME_NAMES[game["outcome"]]
-    return "\n".join([*rows, f"fruits: {game['fruits']}" + (f" ({outcome})" if outcome else ""), ""])
+    return "\n".join(
+        [*rows, f"fruits: {game['fruits']}" + (f" ({outcome})" if outcome else ""), ""]
+    )

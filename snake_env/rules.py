@@ -114,7 +114,9 @@ def _put_in_slot(vacancies: Array, slot: int, cell: int) -> None:
 
 @inlined
 def _occupy(vacancies: Array, vacant_count: int, cell: int) -> None:
-    _put_in_slot(vacancies, vacancies[SLOT_OF_CELL, cell], vacancies[CELL_IN_SLOT, vacant_count - 1])
+    _put_in_slot(
+        vacancies, vacancies[SLOT_OF_CELL, cell], vacancies[CELL_IN_SLOT, vacant_count - 1]
+    )
 
 
 @inlined

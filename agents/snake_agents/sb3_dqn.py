@@ -127,7 +127,9 @@ class SB3Learner:
         for index in local_names["dones"].nonzero()[0]:
             info = local_names["infos"][index]
             self.episodes += 1
-            self.tally.add("score", info[self._score_key] if self._score_key else info["episode"]["r"])
+            self.tally.add(
+                "score", info[self._score_key] if self._score_key else info["episode"]["r"]
+            )
         return True
 
 

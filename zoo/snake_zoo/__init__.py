@@ -1,7 +1,7 @@
 """Train, load and compare agents for Snake and FrozenLake.
 
-    agent = snake_zoo.load("dqn-snake")
-    run_folder = snake_zoo.train("sarsa-frozenlake", seed=0, out="runs/a")
+agent = snake_zoo.load("dqn-snake")
+run_folder = snake_zoo.train("sarsa-frozenlake", seed=0, out="runs/a")
 """
 
 import importlib

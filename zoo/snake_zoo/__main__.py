@@ -1,5 +1,6 @@
 """The `snake-zoo` command. A mistake in the input ends with one message and no traceback."""
 
+import os
 import sys
 import time
 
@@ -12,6 +13,7 @@ ZOO_MODULES = (
 
 
 def main() -> None:
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # FrozenLake would open a sound device
     try:
         from snake_zoo.cli import app
 
@@ -22,7 +24,7 @@ def main() -> None:
         if extra is None:
             raise
         sys.exit(
-            f"This needs the {extra} extra ({module} is missing). In a checkout of snake-zoo, run:\n"
+            f"This needs the {extra} extra ({module} is missing). In snake-zoo's folder, run:\n"
             f'    pip install ".[{extra}]"'
         )
     except (ValueError, OSError, ArithmeticError) as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,36 +28,59 @@ RecipeName = Annotated[str, Argument(help="A built-in recipe or a TOML file.")]
 AgentName = Annotated[str, Argument(help="A built-in agent, a run folder, or module:object.")]
 Steps = Annotated[int | None, Option(min=1, help="Train for this many env steps.")]
 Minutes = Annotated[float | None, Option(help="Train for this long, start-up included.")]
-Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, as in agent.gamma=0.9.")]
-EnvChanges = Annotated[list[str] | None, Option("--set", metavar="env.KEY=VALUE", help="Change the env, as in env.size=12.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, as in agent.gamma=0.9."),
+]
+EnvChanges = Annotated[
+    list[str] | None,
+    Option("--set", metavar="env.KEY=VALUE", help="Change the env, as in env.size=12."),
+]
 Episodes = Annotated[int, Option(min=1, max=10_000_000, help="Games to play.")]
 GameSeed = Annotated[int, Option(min=0, help="The first game's seed.")]
-Jobs = Annotated[int | None, Option(min=1, help="Runs at once; by default and at most, what the cores hold.")]
+Jobs = Annotated[
+    int | None, Option(min=1, help="Runs at once; by default and at most, what the cores hold.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Speed = Annotated[float, Option(min=0.5, max=1000, help="Steps per second.")]
 
 
 @app.command("list")
 def list_(
-    recipe: Annotated[str | None, Argument(help="Print this recipe as a file to start from.")] = None,
+    recipe: Annotated[
+        str | None, Argument(help="Print this recipe as a file to start from.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the built-in recipes and agents."""
     if recipe is not None:
         if recipe not in catalog.RECIPES:
-            raise ValueError(f"there is no recipe {recipe!r}; {catalog.nearest(recipe, catalog.RECIPES)}")
+            raise ValueError(
+                f"there is no recipe {recipe!r}; {catalog.nearest(recipe, catalog.RECIPES)}"
+            )
         print(catalog.RECIPES[recipe].read_text("utf-8"), end="")
         return
     descriptions = {name: catalog.describe(name) for name in catalog.RECIPES} | catalog.SCRIPTED
     entries = [
-        {"name": name, "description": text, "recipe": name in catalog.RECIPES, "pretrained": name in catalog.PRETRAINED}
+        {
+            "name": name,
+            "description": text,
+            "recipe": name in catalog.RECIPES,
+            "pretrained": name in catalog.PRETRAINED,
+        }
         for name, text in descriptions.items()
     ]
     if as_json:
         _print_json(entries)
         return
     for name, text in descriptions.items():
-        kind = "pretrained" if name in catalog.PRETRAINED else "recipe" if name in catalog.RECIPES else "scripted"
+        kind = (
+            "pretrained"
+            if name in catalog.PRETRAINED
+            else "recipe"
+            if name in catalog.RECIPES
+            else "scripted"
+        )
         print(f"{name:22}{kind:12}{text}")
 
 
@@ -70,9 +94,13 @@ def train(
     threads: Annotated[int | None, Option(min=1, help="PyTorch threads; by default 1.")] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or mps; by default the fastest.")] = None,
     changes: Changes = None,
-    out: Annotated[Path | None, Option(help="The run folder; by default a new one in runs/.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The run folder; by default a new one in runs/.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
-    tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Also log to TensorBoard.")] = None,
+    tensorboard: Annotated[
+        Path | None, Option(metavar="DIR", help="Also log to TensorBoard.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe into a run folder."""
@@ -81,22 +109,46 @@ def train(
     from snake_zoo.run_folder import RunFolder
 
     overrides = parse_overrides(changes or []) | ({"agent.device": device} if device else {})
-    with _stoppable(), progress.showing_progress(recipe) as bar, progress.also_to_tensorboard(tensorboard, bar) as listener:
+    with (
+        _stoppable(),
+        progress.showing_progress(recipe) as bar,
+        progress.also_to_tensorboard(tensorboard, bar) as listener,
+    ):
         path = training.train(
-            recipe, seed, out, steps=steps, minutes=minutes, threads=threads, overrides=overrides, resume=resume, listener=listener, started=context.obj
+            recipe,
+            seed,
+            out,
+            steps=steps,
+            minutes=minutes,
+            threads=threads,
+            overrides=overrides,
+            resume=resume,
+            listener=listener,
+            started=context.obj,
         )
     folder = RunFolder(path)
     metadata = folder.read_metadata()
-    score = next(row["eval_score"] for row in folder.read_metrics()[::-1] if row["steps"] == metadata.weights_step and "eval_score" in row)
+    score = next(
+        row["eval_score"]
+        for row in folder.read_metrics()[::-1]
+        if row["steps"] == metadata.weights_step and "eval_score" in row
+    )
     if as_json:
         _print_json({"folder": str(path), "score": score} | metadata.model_dump())
         return
-    print(f"Trained for {metadata.steps:,} steps in {metadata.seconds:.1f} s; {folder.read_recipe().env.score_name} {score:.4g}.")
+    result = f"{folder.read_recipe().env.score_name} {score:.4g}"
+    print(f"Trained for {metadata.steps:,} steps in {metadata.seconds:.1f} s; {result}.")
     print(f"Saved in {path}. Next: snake-zoo eval, watch or plot with that folder.")
 
 
 @app.command("eval")
-def eval_(agent: AgentName, episodes: Episodes = 1000, seed: GameSeed = 0, changes: EnvChanges = None, as_json: AsJson = False) -> None:
+def eval_(
+    agent: AgentName,
+    episodes: Episodes = 1000,
+    seed: GameSeed = 0,
+    changes: EnvChanges = None,
+    as_json: AsJson = False,
+) -> None:
     """Score an agent: greedy play, with 95% intervals over its games."""
     from snake_zoo import evaluation, formats, statistics
     from snake_zoo.leaderboard import summary_row
@@ -104,20 +156,31 @@ def eval_(agent: AgentName, episodes: Episodes = 1000, seed: GameSeed = 0, chang
     player = _agent(agent, changes)
     games = evaluation.evaluate(player, episodes, seed)
     summary = {"agent": player.name, "method": player.method, "env": player.env.id, "seed": seed}
-    summary |= statistics.summarise(games, player.env.score_name) | evaluation.exact_figures(player, player.env)
+    summary |= statistics.summarise(games, player.env.score_name) | evaluation.exact_figures(
+        player, player.env
+    )
     if as_json:
         _print_json(summary)
         return
-    rows = summary_row(summary) | {"games": f"{episodes:,} on {player.env.id}, from seed {seed}", "endings": formats.shares(games.outcome_counts())}
+    rows = summary_row(summary) | {
+        "games": f"{episodes:,} on {player.env.id}, from seed {seed}",
+        "endings": formats.shares(games.outcome_counts()),
+    }
     for name, text in rows.items():
         print(formats.printable(f"{name:15}{text}"))
-    print("Brackets are 95% intervals." if episodes >= statistics.MIN_GAMES else "Too few games for a confidence interval.")
+    print(
+        "Brackets are 95% intervals."
+        if episodes >= statistics.MIN_GAMES
+        else "Too few games for a confidence interval."
+    )
 
 
 @app.command()
 def watch(
     agent: AgentName,
-    record: Annotated[Path | None, Option(metavar="FILE.gif", help="Save one game; needs no display.")] = None,
+    record: Annotated[
+        Path | None, Option(metavar="FILE.gif", help="Save one game; needs no display.")
+    ] = None,
     seed: GameSeed = 0,
     speed: Speed = 16,
     episodes: Annotated[int | None, Option(min=1, help="Close after this many games.")] = None,
@@ -134,6 +197,7 @@ def watch(
         return
     from snake_zoo.replays import record_gif
 
+    _without_display()
     record.parent.mkdir(parents=True, exist_ok=True)
     record.write_bytes(record_gif(player, seed))
     print(f"Wrote {record}")
@@ -155,8 +219,15 @@ def play(
 
 @app.command()
 def compare(
-    recipes: Annotated[list[str] | None, Argument(help="Recipes to train, and scripted players, run folders or module:object agents to set beside them.")] = None,
-    seeds: Annotated[int, Option(min=1, max=1000, help="Runs of each recipe; 5 or more give intervals.")] = 1,
+    recipes: Annotated[
+        list[str] | None,
+        Argument(
+            help="Recipes to train; also scripted players, run folders and module:object agents."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int, Option(min=1, max=1000, help="Runs of each recipe; 5 or more give intervals.")
+    ] = 1,
     first_seed: Annotated[int, Option(min=0, max=900_000)] = 0,
     steps: Steps = None,
     minutes: Minutes = None,
@@ -164,7 +235,9 @@ def compare(
     episodes: Episodes = 1000,
     target: Annotated[float | None, Option(help="Report the time to reach this score.")] = None,
     jobs: Jobs = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Train on a Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on a Dask cluster.")
+    ] = None,
     out: Annotated[Path, Option(help="Finished runs in it are reused.")] = Path("runs/compare"),
     as_json: AsJson = False,
 ) -> None:
@@ -172,9 +245,13 @@ def compare(
     from snake_zoo import comparison, formats, report, summary
     from snake_zoo.recipe import budget_overrides, parse_overrides
 
-    entries = comparison.make_entries(recipes or [], budget_overrides(steps, minutes), parse_overrides(changes or []))
+    entries = comparison.make_entries(
+        recipes or [], budget_overrides(steps, minutes), parse_overrides(changes or [])
+    )
     with _stoppable("Stopped. The same command goes on from here."):
-        comparison.run_comparison(entries, range(first_seed, first_seed + seeds), episodes, out, jobs, scheduler)
+        comparison.run_comparison(
+            entries, range(first_seed, first_seed + seeds), episodes, out, jobs, scheduler
+        )
     failures = [failure for entry in entries for failure in entry.failures]
     sections = summary.sections_of(entries, target)
     for section in [] if as_json else sections:
@@ -182,11 +259,14 @@ def compare(
         for title, rows in section.tables().items():
             formats.print_table(title, rows)
         print(*section.notes(), sep="\n")
+    _without_display()
     files = report.write_report(sections, failures, out)
     if as_json:
         agents = [record for section in sections for record in section.records]
         duels = [duel for section in sections for duel in section.duels]
-        _print_json({"agents": agents, "duels": duels, "failures": failures, "files": list(map(str, files))})
+        _print_json(
+            {"agents": agents, "duels": duels, "failures": failures, "files": list(map(str, files))}
+        )
     else:
         print(f"\nOpen {files[0]}. Beside it: {', '.join(path.name for path in files[1:])}")
     if failures:
@@ -201,7 +281,9 @@ def tune(
     minutes: Minutes = None,
     changes: Changes = None,
     episodes: Episodes = 300,
-    out: Annotated[Path | None, Option(help="The study's folder; by default runs/tune-NAME.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The study's folder; by default runs/tune-NAME.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search for better settings, and write the best as a recipe."""
@@ -210,7 +292,9 @@ def tune(
 
     chosen = read_recipe(recipe, parse_overrides(changes or []) | budget_overrides(steps, minutes))
     with _stoppable():
-        best = tuning.tune(chosen, trials, episodes, out or Path("runs", f"tune-{training.file_name(chosen.name)}"))
+        best = tuning.tune(
+            chosen, trials, episodes, out or Path("runs", f"tune-{training.file_name(chosen.name)}")
+        )
     if as_json:
         _print_json(best)
         return
@@ -219,7 +303,9 @@ def tune(
 
 
 @app.command()
-def plot(agent: AgentName, out: Annotated[Path | None, Option(help="By default runs/plots-NAME.")] = None) -> None:
+def plot(
+    agent: AgentName, out: Annotated[Path | None, Option(help="By default runs/plots-NAME.")] = None
+) -> None:
     """Draw a run's curves, a DQN's losses and a lake policy; print a Q-table."""
     from snake_zoo import formats, inspection, training
 
@@ -267,7 +353,9 @@ def _agent(name: str, changes: list[str] | None) -> "ZooAgent":
     from snake_zoo.loading import load_typed
     from snake_zoo.recipe import parse_overrides
 
-    keywords = {key.removeprefix("env."): value for key, value in parse_overrides(changes or []).items()}
+    keywords = {
+        key.removeprefix("env."): value for key, value in parse_overrides(changes or []).items()
+    }
     agent = load_typed(name)
     return agent.on(**keywords) if keywords else agent
 
@@ -279,6 +367,11 @@ def _stoppable(message: str = "Stopped.") -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         print(str(interrupt) or message, file=sys.stderr)
         raise typer.Exit(130) from None
+
+
+def _without_display() -> None:
+    """Gymnasium's own envs open the display even to draw off screen, and SDL may complain."""
+    os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 
 def _print_json(value: Any) -> None:

@@ -56,9 +56,13 @@ class Entry:
         """Entries share a table when they share this, whatever they observe or are rewarded for."""
         keywords = self.env.keywords
         if self.env.is_snake:
-            keywords = {key: keywords[key] for key in ("size", "level") if keywords.get(key, 10) != 10}
+            keywords = {
+                key: keywords[key] for key in ("size", "level") if keywords.get(key, 10) != 10
+            }
         details = [
-            f"{key} {len(value)}x{len(value[0])} {_digest(value)[:4]}" if key in ("level", "desc") else f"{key}={value}"
+            f"{key} {len(value)}x{len(value[0])} {_digest(value)[:4]}"
+            if key in ("level", "desc")
+            else f"{key}={value}"
             for key, value in sorted(keywords.items())
         ]
         return ", ".join([self.env.id, *details])
@@ -79,11 +83,21 @@ def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> l
         timed = budget or {"budget.minutes": DEFAULT_MINUTES}
         snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, overrides)
         return make_entries(["sarsa-frozenlake"], {}, {}) + snake
-    fixed = {name for name in names if name in SCRIPTED or is_import_name(name) or Path(name).joinpath("run.json").exists()}
-    recipes = {name: read_recipe(name, {**overrides, **budget}) for name in names if name not in fixed}
+    fixed = {
+        name
+        for name in names
+        if name in SCRIPTED or is_import_name(name) or Path(name).joinpath("run.json").exists()
+    }
+    recipes = {
+        name: read_recipe(name, {**overrides, **budget}) for name in names if name not in fixed
+    }
     boards = [recipe.env.keywords for recipe in recipes.values() if recipe.env.is_snake]
     board = {key: value for key, value in (boards or [{}])[0].items() if key in BOARD_KEYWORDS}
-    board |= {key[4:]: value for key, value in overrides.items() if key.startswith("env.") and key[4:] in BOARD_KEYWORDS}
+    board |= {
+        key[4:]: value
+        for key, value in overrides.items()
+        if key.startswith("env.") and key[4:] in BOARD_KEYWORDS
+    }
     entries = []
     for name in dict.fromkeys(names):
         source = recipes.get(name) or load_typed(name)
@@ -98,7 +112,12 @@ def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> l
 
 
 def run_comparison(
-    entries: list[Entry], seeds: range, episodes: int, out: Path, job_limit: int | None, scheduler: str | None
+    entries: list[Entry],
+    seeds: range,
+    episodes: int,
+    out: Path,
+    job_limit: int | None,
+    scheduler: str | None,
 ) -> None:
     """Fill in each entry's trials and failures."""
     out.mkdir(parents=True, exist_ok=True)
@@ -113,19 +132,34 @@ def run_comparison(
                 _add_trial(entry, seed, outcome, folder)
             else:
                 local = scheduler is None or folder.is_finished()
-                job = jobs.Job(entry.label, recipe, {}, episodes, folder.path.resolve() if local else None)
+                job = jobs.Job(
+                    entry.label, recipe, {}, episodes, folder.path.resolve() if local else None
+                )
                 waiting.append((entry, job, folder))
     recipes = {entry.label: job.agent for entry, job, _ in waiting if isinstance(job.agent, Recipe)}
     for recipe in recipes.values():
         _rehearse(recipe)
     # The quick runs go last, so that the timed ones start side by side.
-    waiting.sort(key=lambda item: isinstance(item[1].agent, Recipe) and isinstance(item[1].agent.agent, TabularConfig))
+    waiting.sort(
+        key=lambda item: (
+            isinstance(item[1].agent, Recipe) and isinstance(item[1].agent.agent, TabularConfig)
+        )
+    )
     for entry in entries:
         if isinstance(entry.source, ZooAgent):
-            waiting.append((entry, jobs.Job(entry.label, entry.typed, entry.env.keywords, episodes, None), None))
+            waiting.append(
+                (
+                    entry,
+                    jobs.Job(entry.label, entry.typed, entry.env.keywords, episodes, None),
+                    None,
+                )
+            )
 
     threads = max((recipe.threads for recipe in recipes.values()), default=1)
-    with open_executor(job_limit, threads, None) as here, open_executor(job_limit, threads, scheduler) as cluster:
+    with (
+        open_executor(job_limit, threads, None) as here,
+        open_executor(job_limit, threads, scheduler) as cluster,
+    ):
         futures: dict[Future[jobs.Outcome], tuple[Entry, jobs.Job, RunFolder | None]] = {}
         for item in waiting:
             needs_this_disk = item[2] is None or item[1].folder is not None
@@ -136,7 +170,9 @@ def run_comparison(
         entry.trials.sort(key=lambda trial: trial.seed or 0)
 
 
-def _collect(future: Future[jobs.Outcome], entry: Entry, job: jobs.Job, folder: RunFolder | None) -> None:
+def _collect(
+    future: Future[jobs.Outcome], entry: Entry, job: jobs.Job, folder: RunFolder | None
+) -> None:
     seed = job.agent.seed if isinstance(job.agent, Recipe) else None
     name = entry.label if seed is None else f"{entry.label}, seed {seed}"
     try:
@@ -148,16 +184,21 @@ def _collect(future: Future[jobs.Outcome], entry: Entry, job: jobs.Job, folder: 
         print(printable(entry.failures[-1]), file=sys.stderr)
     else:
         _add_trial(entry, seed, outcome, folder)
-        print(printable(f"{name}: {entry.env.score_name} {entry.trials[-1].score:.4g}"), file=sys.stderr)
+        print(
+            printable(f"{name}: {entry.env.score_name} {entry.trials[-1].score:.4g}"),
+            file=sys.stderr,
+        )
 
 
-def _add_trial(entry: Entry, seed: int | None, outcome: jobs.Outcome, folder: RunFolder | None) -> None:
+def _add_trial(
+    entry: Entry, seed: int | None, outcome: jobs.Outcome, folder: RunFolder | None
+) -> None:
     trained = (folder.path, folder.read_metrics()) if folder else (None, [])
     entry.trials.append(Trial(seed, outcome, *trained))
 
 
 def _rehearse(recipe: Recipe) -> None:
-    """Refuse a learner that does not fit its env, and compile now what no timed run should pay for."""
+    """Refuse a learner that does not fit its env, and compile what no timed run should pay for."""
     play(make_learner(recipe).agent(), recipe.env.updated(max_episode_steps=2), 1, 0)
 
 

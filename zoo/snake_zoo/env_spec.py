@@ -92,7 +92,9 @@ class EnvSpec(BaseModel):
             keywords = lakes.resolve(keywords, gymnasium.spec(self.id).max_episode_steps or 0)
         if not self.is_snake and gymnasium.spec(self.id).max_episode_steps is None:
             keywords.setdefault("max_episode_steps", DEFAULT_TIME_LIMIT)
-        whole_number("env.max_episode_steps", keywords.get("max_episode_steps", 1), 1, MAX_TIME_LIMIT)
+        whole_number(
+            "env.max_episode_steps", keywords.get("max_episode_steps", 1), 1, MAX_TIME_LIMIT
+        )
         spec = type(self)(id=self.id, **keywords)
         spec.make().close()
         return spec
@@ -124,4 +126,6 @@ class EnvSpec(BaseModel):
         known = {"id", "max_episode_steps", *signature.args, *signature.kwonlyargs}
         known -= {"self", "count", "render_mode"}
         for key in self.keywords.keys() - known:
-            raise ValueError(f"env.{key} is not a keyword of {self.id}; {nearest(key, sorted(known))}")
+            raise ValueError(
+                f"env.{key} is not a keyword of {self.id}; {nearest(key, sorted(known))}"
+            )

@@ -21,7 +21,11 @@ SNAKE_BATCH_CELLS, OTHER_BATCH = 150_000, 100
 
 class Player(Protocol):
     def predict(
-        self, observation: Any, state: Any = ..., episode_start: Any = ..., deterministic: bool = ...
+        self,
+        observation: Any,
+        state: Any = ...,
+        episode_start: Any = ...,
+        deterministic: bool = ...,
     ) -> tuple[Any, Any]: ...
 
 
@@ -68,7 +72,9 @@ def play(player: Player, env: EnvSpec, episodes: int, seed: int) -> Results:
 
 
 def exact_score(player: Player, model: Model) -> float:
-    return exact.policy_return(model, _actions(player, np.arange(len(model.outcomes)), None, True)[0])
+    return exact.policy_return(
+        model, _actions(player, np.arange(len(model.outcomes)), None, True)[0]
+    )
 
 
 def exact_figures(player: Player, env: EnvSpec) -> dict[str, float]:

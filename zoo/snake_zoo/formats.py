@@ -32,7 +32,12 @@ def printable(text: str) -> str:
 
 
 def print_table(title: str, rows: Rows) -> None:
-    table = Table(title=Text(printable(title), "bold"), title_justify="left", box=rich.box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(
+        title=Text(printable(title), "bold"),
+        title_justify="left",
+        box=rich.box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
     for column in rows[0]:
         table.add_column(Text(printable(column)), overflow="fold")
     for row in rows:

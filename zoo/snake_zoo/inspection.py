@@ -21,13 +21,19 @@ def pictures(agent: ZooAgent) -> dict[str, bytes]:
     if agent.folder is None:
         raise ValueError(f"{agent.name} was not trained, so it has nothing to plot")
     rows, score_name = RunFolder(agent.folder).read_metrics(), agent.env.score_name
-    levels = {key: value for key, value in exact_figures(agent, agent.env).items() if key == "optimum"}
-    figures = {"curves": plots.learning_curves(agent.env.id, score_name, {agent.name: [rows]}, levels)}
+    levels = {
+        key: value for key, value in exact_figures(agent, agent.env).items() if key == "optimum"
+    }
+    figures = {
+        "curves": plots.learning_curves(agent.env.id, score_name, {agent.name: [rows]}, levels)
+    }
     if any("predicted_q" in row for row in rows):
         figures["diagnostics"] = plots.diagnostics(agent.name, score_name, rows)
     if agent.env.is_lake:
         lake: Any = agent.make_env().unwrapped
-        figures["policy"] = plots.lake_policy(agent.name, lake.desc, agent.policy.values(np.arange(lake.desc.size)))
+        figures["policy"] = plots.lake_policy(
+            agent.name, lake.desc, agent.policy.values(np.arange(lake.desc.size))
+        )
     return {f"{name}.png": plots.to_png(figure) for name, figure in figures.items()}
 
 
@@ -47,7 +53,9 @@ def q_table(agent: ZooAgent) -> Rows:
 def export_sb3(agent: ZooAgent, path: Path) -> None:
     config = agent.folder and RunFolder(agent.folder).read_recipe().agent
     if not isinstance(config, SB3Config):
-        raise ValueError(f"{agent.name} is not a Stable-Baselines3 agent; only those export as a zip")
+        raise ValueError(
+            f"{agent.name} is not a Stable-Baselines3 agent; only those export as a zip"
+        )
     from snake_agents.sb3_dqn import export_model
 
     model = export_model(agent.policy.network, make_sb3_envs(agent.env, 1), config)

@@ -30,7 +30,10 @@ def resolve(keywords: dict[str, Any], time_limit: int) -> dict[str, Any]:
     if not isinstance(rate, int | float) or not 0 <= rate <= 1:
         raise ValueError(f"env.success_rate must be a number from 0 to 1, not {rate!r}")
     rewards = keywords.get("reward_schedule", [1, 0, 0])
-    if not isinstance(rewards, list | tuple) or [type(r) in (int, float) for r in rewards] != [True] * 3:
+    if (
+        not isinstance(rewards, list | tuple)
+        or [type(r) in (int, float) for r in rewards] != [True] * 3
+    ):
         raise ValueError(f"env.reward_schedule must be [goal, hole, frozen], not {rewards!r}")
     if "desc" not in keywords:
         return keywords

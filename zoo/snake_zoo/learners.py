@@ -1,4 +1,4 @@
-"""From a recipe to its learner, and from saved weights to its player. Torch loads only if needed."""
+"""From a recipe to its learner, and from saved weights to its player. Torch loads on demand."""
 
 import contextlib
 from collections.abc import Iterator
@@ -62,7 +62,9 @@ def make_player(recipe: Recipe, weights: Arrays) -> Agent:
     else:
         dueling = isinstance(config, DQNConfig) and config.dueling
         player = NetworkAgent(QNetwork(*spaces, config.network, dueling))
-    _require_fit(shapes, {name: array.shape for name, array in module_arrays(player.network).items()})
+    _require_fit(
+        shapes, {name: array.shape for name, array in module_arrays(player.network).items()}
+    )
     load_arrays(player.network, weights)
     return player
 

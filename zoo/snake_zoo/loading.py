@@ -45,7 +45,7 @@ class ZooAgent:
         return self.policy.action_values(observation) if isinstance(self.policy, Agent) else None
 
     def make_env(self, render_mode: str | None = None, **keywords: Any) -> gymnasium.Env[Any, Any]:
-        """The env as this agent expects it. A ValueError if the keywords make it one it cannot play."""
+        """The env as this agent expects it. Keywords that it cannot play raise a ValueError."""
         env = self.env.make(render_mode=render_mode, **keywords)
         if isinstance(self.policy, Agent):
             self.policy.check_env(env)
@@ -109,5 +109,10 @@ def _scripted(name: str) -> Agent:
     from snake_agents.planners.simple import Greedy, Hamiltonian, RandomPlayer
     from snake_agents.planners.solver import Solver
 
-    players = {"random": RandomPlayer, "greedy": Greedy, "hamiltonian": Hamiltonian, "solver": Solver}
+    players = {
+        "random": RandomPlayer,
+        "greedy": Greedy,
+        "hamiltonian": Hamiltonian,
+        "solver": Solver,
+    }
     return players[name]()  # type: ignore[abstract]

@@ -29,12 +29,27 @@ def learning_curves(
             colour = COLOURS[index % len(COLOURS)]
             for rows in seeds:
                 axes.plot(*_series(rows, x, "score"), color=colour, alpha=0.3, linewidth=1)
-                (lines[label],) = axes.plot(*_series(rows, x, "eval_score"), "o-", color=colour, markersize=3.5, linewidth=1.4)
+                (lines[label],) = axes.plot(
+                    *_series(rows, x, "eval_score"),
+                    "o-",
+                    color=colour,
+                    markersize=3.5,
+                    linewidth=1.4,
+                )
         for index, (label, level) in enumerate(levels.items()):
-            lines[label] = axes.axhline(level, color="#555555", linewidth=1, linestyle=("--", ":", "-.")[index % 3])
+            lines[label] = axes.axhline(
+                level, color="#555555", linewidth=1, linestyle=("--", ":", "-.")[index % 3]
+            )
         _style(axes, x, score_name if x == "steps" else "")
-    figure.supxlabel("dots: greedy evaluations; faint lines: training episodes", size="small", color="#555555")
-    legend = figure.legend(list(lines.values()), [f" {label}" for label in lines], loc="outside right center", frameon=False)
+    figure.supxlabel(
+        "dots: greedy evaluations; faint lines: training episodes", size="small", color="#555555"
+    )
+    legend = figure.legend(
+        list(lines.values()),
+        [f" {label}" for label in lines],
+        loc="outside right center",
+        frameon=False,
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
@@ -46,7 +61,10 @@ def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure:
     panels = {
         score_name: {"score": "training episodes", "eval_score": "greedy evaluations"},
         "loss per update": {"loss_per_update": ""},
-        "value of an episode's first state": {"predicted_q": "predicted Q", "obtained_return": "discounted return obtained"},
+        "value of an episode's first state": {
+            "predicted_q": "predicted Q",
+            "obtained_return": "discounted return obtained",
+        },
         "loss summed per episode": {"loss_per_episode": ""},
     }
     for axes, (name, columns) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
@@ -66,18 +84,40 @@ def lake_policy(title: str, letters: Array, q: Array) -> Figure:
     ends = np.isin(letters, [b"H", b"G"])
     values = np.ma.masked_array(q.max(axis=1).reshape(letters.shape), ends)
     axes.imshow(letters == b"G", cmap="cividis", vmin=0, vmax=1)
-    figure.colorbar(axes.imshow(values, cmap="BuGn", vmin=min(0, values.min()), vmax=max(1.25 * values.max(), 1e-3)), label="value of the best action")
+    figure.colorbar(
+        axes.imshow(
+            values, cmap="BuGn", vmin=min(0, values.min()), vmax=max(1.25 * values.max(), 1e-3)
+        ),
+        label="value of the best action",
+    )
     learned = ~ends & (np.ptp(q, axis=1) > 0).reshape(letters.shape)
     rows, columns = learned.nonzero()
     moves = np.array(list(lakes.MOVES.values()))[q.argmax(axis=1).reshape(letters.shape)[learned]]
     side = max(letters.shape)
     if learned.any():
-        axes.quiver(columns, rows, *moves.T, angles="xy", scale_units="xy", scale=2.2, pivot="middle", width=0.05 / side)
+        axes.quiver(
+            columns,
+            rows,
+            *moves.T,
+            angles="xy",
+            scale_units="xy",
+            scale=2.2,
+            pivot="middle",
+            width=0.05 / side,
+        )
     for (row, column), letter in np.ndenumerate(letters):
         if letter in (b"S", b"G") or (letter == b"H" and side <= 16):
             shift = 0.33 * (letter == b"S")
             colour = "white" if letter == b"H" else "black"
-            axes.text(column - shift, row - shift, letter.decode(), color=colour, ha="center", va="center", size=max(6, 56 / side))
+            axes.text(
+                column - shift,
+                row - shift,
+                letter.decode(),
+                color=colour,
+                ha="center",
+                va="center",
+                size=max(6, 56 / side),
+            )
     axes.set(xticks=[], yticks=[])
     return figure
 

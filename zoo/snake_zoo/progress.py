@@ -40,11 +40,16 @@ def showing_progress(label: str, bar: bool = True) -> Iterator[Listener]:
     """`bar=False` is for runs that share a terminal."""
     status, console, label = _Status(), Console(stderr=True), printable(label)
     if bar and console.is_terminal:
-        name, details = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}"))
+        name, details = (
+            TextColumn(text, markup=False)
+            for text in ("{task.description}", "{task.fields[status]}")
+        )
         columns = name, BarColumn(None), TaskProgressColumn(), details
         with Progress(*columns, console=console, refresh_per_second=4) as display:
             task = display.add_task(label, total=1.0, status="starting")
-            yield lambda done, row: display.update(task, completed=done, status=status.describe(done, row))
+            yield lambda done, row: display.update(
+                task, completed=done, status=status.describe(done, row)
+            )
         return
     due = time.monotonic() + 1
 

@@ -8,7 +8,15 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from snake_agents.config import ChampionConfig, DQNConfig, NetworkConfig, SB3Config, Schedule, Settings, TabularConfig
+from snake_agents.config import (
+    ChampionConfig,
+    DQNConfig,
+    NetworkConfig,
+    SB3Config,
+    Schedule,
+    Settings,
+    TabularConfig,
+)
 from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
 from snake_zoo.env_spec import EnvSpec
@@ -55,10 +63,12 @@ class Recipe(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     threads: Annotated[int, Field(ge=1, le=256)] = 1
     env: EnvSpec
-    agent: Annotated[TabularConfig | DQNConfig | SB3Config | ChampionConfig, Field(discriminator="kind")]
+    agent: Annotated[
+        TabularConfig | DQNConfig | SB3Config | ChampionConfig, Field(discriminator="kind")
+    ]
     budget: BudgetSettings
     evaluation: EvaluationSettings = EvaluationSettings()
-    search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = {}
+    search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(default={})
     """For `tune`: each setting's range, or its list of choices."""
 
     @property
@@ -96,7 +106,11 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads("\n".join(read_text(path, "recipe").splitlines()))
     except tomllib.TOMLDecodeError as error:
-        hint = "; put Windows paths in 'single quotes'" if "scape" in str(error) or "hex" in str(error) else ""
+        hint = (
+            "; put Windows paths in 'single quotes'"
+            if "scape" in str(error) or "hex" in str(error)
+            else ""
+        )
         raise ValueError(f"{path} is not valid TOML: {error}{hint}") from None
 
 
@@ -145,12 +159,14 @@ def _full_key(key: str, table: dict[str, Any]) -> list[str]:
     path = key.split(".")
     if path[0] in Recipe.model_fields:
         return path
-    sections = {"agent": _agent_model(table), "budget": BudgetSettings}
+    sections: dict[str, type[BaseModel]] = {"agent": _agent_model(table), "budget": BudgetSettings}
     for section, model in sections.items():
         if path[0] in model.model_fields:
             return [section, *path]
     known = [*Recipe.model_fields, *(name for m in sections.values() for name in m.model_fields)]
-    raise ValueError(f"there is no setting {key!r}; {nearest(path[0], known)} Env keywords start with env.")
+    raise ValueError(
+        f"there is no setting {key!r}; {nearest(path[0], known)} Env keywords start with env."
+    )
 
 
 def _set(table: dict[str, Any], path: list[str], value: Any) -> None:
@@ -200,7 +216,7 @@ def _explain(problem: Any, table: dict[str, Any]) -> str:
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
             flat |= _flatten(value, f"{prefix}{key}.")

@@ -1,7 +1,7 @@
 """Playing an agent one step at a time, and saving that as a GIF. Needs no display."""
 
 import io
-import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from PIL import Image
 
 from snake_zoo.loading import ZooAgent
 
-MAX_FRAMES = 1500
-LONGEST_GAME_SECONDS, FRAME_MILLISECONDS, END_MILLISECONDS = 20, (30, 200), 2000
+MAX_FRAMES, MAX_PIXELS, PALETTE_SAMPLES = 1500, 300_000_000, 8
+LONGEST_GAME_SECONDS, FRAME_MILLISECONDS, END_MILLISECONDS = 25, (40, 200), 2000
 
 
 class Moment(NamedTuple):
@@ -33,30 +33,31 @@ def episode(agent: ZooAgent, env: gymnasium.Env[Any, Any], seed: int | None) -> 
     yield Moment(observation, None)
 
 
-def record_gif(agent: ZooAgent, seed: int = 0, width: int | None = None) -> bytes:
+def record_gif(agent: ZooAgent, seed: int = 0) -> bytes:
     """One whole episode. A very long one is shown at every few steps."""
     with agent.make_env("rgb_array") as env:
         actions = [moment.action for moment in episode(agent, env, seed)]
-        stride = -(-len(actions) // MAX_FRAMES)
 
-        def pictures() -> Iterator[Image.Image]:
+        def pictures(limit: int) -> Iterator[Any]:
+            stride = math.ceil(len(actions) / limit)
             env.reset(seed=seed)
             for step, action in enumerate(actions):
                 if step % stride == 0 or action is None:
-                    picture = Image.fromarray(np.asarray(env.render()))
-                    if width:
-                        picture.thumbnail((width, 2 * width))
-                    yield picture
+                    yield env.render()
                 if action is not None:
                     env.step(action)
 
         # One palette for all frames, so that colours hold still and only changes are stored.
-        count = len(range(0, len(actions) - 1, stride)) + 1
-        samples = list(itertools.islice(pictures(), (count - 1) % -(-count // 8), None, -(-count // 8)))
-        palette = Image.fromarray(np.concatenate(samples)).quantize(128, Image.Quantize.MAXCOVERAGE)
-        first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures())
-    duration = int(np.clip(1000 * LONGEST_GAME_SECONDS / count, *FRAME_MILLISECONDS))
-    file = io.BytesIO()
+        samples = Image.fromarray(np.concatenate(list(pictures(PALETTE_SAMPLES))))
+        palette = samples.quantize(method=Image.Quantize.FASTOCTREE)
+        first, *rest = (
+            Image.fromarray(picture).quantize(palette=palette, dither=Image.Dither.NONE)
+            for picture in pictures(
+                min(MAX_FRAMES, MAX_PIXELS * PALETTE_SAMPLES // math.prod(samples.size))
+            )
+        )
+    duration = int(np.clip(1000 * LONGEST_GAME_SECONDS / len(rest), *FRAME_MILLISECONDS))
     durations = [duration] * len(rest) + [END_MILLISECONDS]
+    file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     return file.getvalue()

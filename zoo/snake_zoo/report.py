@@ -12,8 +12,6 @@ from snake_zoo.replays import record_gif
 from snake_zoo.summary import Section
 from snake_zoo.training import file_name
 
-REPLAY_WIDTH = 300
-
 
 def write_report(sections: list[Section], failures: list[str], out: Path) -> list[Path]:
     """Returns the files written, the page first."""
@@ -33,12 +31,14 @@ def write_report(sections: list[Section], failures: list[str], out: Path) -> lis
         if section.trained:
             curves = keep(f"curves-{section.task}", "png", plots.to_png(_curves(section)))
         replays = {
-            entry.label: keep(entry.label, "gif", record_gif(entry.best_agent(), width=REPLAY_WIDTH))
+            entry.label: keep(entry.label, "gif", record_gif(entry.best_agent()))
             for entry in section.entries
             if "rgb_array" in entry.env.make().metadata["render_modes"]
         }
         parts.append({"section": section, "curves": curves, "replays": replays})
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+    )
     page = pages.get_template("report.html.jinja").render(parts=parts, failures=failures)
     written[0].write_text(page, encoding="utf-8")
     return written
@@ -46,7 +46,9 @@ def write_report(sections: list[Section], failures: list[str], out: Path) -> lis
 
 def _curves(section: Section) -> Any:
     runs = {entry.label: [trial.metrics for trial in entry.trials] for entry in section.trained}
-    levels = {entry.label: entry.trials[0].score for entry in section.entries if entry.label not in runs}
+    levels = {
+        entry.label: entry.trials[0].score for entry in section.entries if entry.label not in runs
+    }
     if section.optimum is not None:
         levels["optimum"] = section.optimum
     return plots.learning_curves(section.task, section.score_name, runs, levels)

@@ -105,7 +105,9 @@ class RunFolder:
         path = self._existing(METRICS)
         try:
             rows = csv.DictReader(io.StringIO(read_text(path, "run folder")))
-            metrics = [{key: float(text) for key, text in row.items() if text != ""} for row in rows]
+            metrics = [
+                {key: float(text) for key, text in row.items() if text != ""} for row in rows
+            ]
         except (TypeError, ValueError):
             raise _damaged(path) from None
         if not metrics or not all({"steps", "seconds"} <= row.keys() for row in metrics):

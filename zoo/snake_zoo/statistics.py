@@ -30,7 +30,9 @@ def over_seeds(statistic: Callable[..., Any], *samples: Sequence[float]) -> Inte
     if min(map(len, samples)) < MIN_SEEDS:
         return None
     rng = np.random.default_rng(0)
-    result = stats.bootstrap(samples, statistic, n_resamples=RESAMPLES, method="percentile", rng=rng)
+    result = stats.bootstrap(
+        samples, statistic, n_resamples=RESAMPLES, method="percentile", rng=rng
+    )
     return float(result.confidence_interval.low), float(result.confidence_interval.high)
 
 

@@ -57,7 +57,14 @@ class Section:
             if min(map(len, scores)) > 1:
                 chance = float(statistics.chance_of_beating(*scores))
                 interval = statistics.over_seeds(statistics.chance_of_beating, *scores)
-                duels.append({"agent": one.label, "against": other.label, "probability": chance, "interval": interval})
+                duels.append(
+                    {
+                        "agent": one.label,
+                        "against": other.label,
+                        "probability": chance,
+                        "interval": interval,
+                    }
+                )
         return duels
 
     def tables(self) -> dict[str, Rows]:
@@ -70,10 +77,16 @@ class Section:
                 row[name] = score
             else:
                 row[f"exact {name}"] = score
-                row |= {"sampled": figure(record["sampled"], spec), "optimum": figure(self.optimum, spec)}
+                row |= {
+                    "sampled": figure(record["sampled"], spec),
+                    "optimum": figure(self.optimum, spec),
+                }
             if name == "fruits":
                 row["wins"] = figure(record["win_rate"], ".1%")
-            row |= {"steps/s": figure(record["steps_per_second"], ",.0f"), "env steps": figure(record["steps"], ",.0f")}
+            row |= {
+                "steps/s": figure(record["steps_per_second"], ",.0f"),
+                "env steps": figure(record["steps"], ",.0f"),
+            }
             scores.append(row)
             reached = record["steps"] is not None
             costs.append(
@@ -81,16 +94,26 @@ class Section:
                     "agent": record["agent"],
                     "seeds": str(record["seeds"] or MISSING),
                     "seconds": figure(record["seconds"], ",.1f"),
-                    f"seconds to {self.target:g}": _reach(record["seconds_to_target"], ",.1f", reached),
+                    f"seconds to {self.target:g}": _reach(
+                        record["seconds_to_target"], ",.1f", reached
+                    ),
                     f"steps to {self.target:g}": _reach(record["steps_to_target"], ",.0f", reached),
                     "games ended": shares(record["outcomes"]),
                 }
             )
         duels = [
-            {"agent": duel["agent"], "against": duel["against"], "probability": figure(duel["probability"], ".2f", duel["interval"])}
+            {
+                "agent": duel["agent"],
+                "against": duel["against"],
+                "probability": figure(duel["probability"], ".2f", duel["interval"]),
+            }
             for duel in self.duels
         ]
-        tables = {"Scores": scores, "Time and endings": costs, "Chance that a run beats another's": duels}
+        tables = {
+            "Scores": scores,
+            "Time and endings": costs,
+            "Chance that a run beats another's": duels,
+        }
         return {title: rows for title, rows in tables.items() if rows}
 
     def notes(self) -> list[str]:
@@ -101,18 +124,26 @@ class Section:
             notes.append("Scores are interquartile means over seeds, with 95% bootstrap intervals.")
         elif seeds:
             notes.append(
-                f"{seeds} seed{'s are' if seeds > 1 else ' is'} too few for a confidence interval, so "
-                f"none is shown; use --seeds {statistics.MIN_SEEDS} or more."
+                f"{seeds} seed{'s are' if seeds > 1 else ' is'} too few for a confidence "
+                f"interval, so none is shown; use --seeds {statistics.MIN_SEEDS} or more."
             )
-        budgets = {entry.source.budget for entry in self.trained if isinstance(entry.source, Recipe)}
+        budgets = {
+            entry.source.budget for entry in self.trained if isinstance(entry.source, Recipe)
+        }
         if len(budgets) > 1:
             notes.append("Each recipe had its own budget; --minutes or --steps gives all the same.")
         return notes
 
     def differing_settings(self) -> Rows:
-        settings = {e.label: e.source.settings() for e in self.entries if isinstance(e.source, Recipe)}
+        settings = {
+            e.label: e.source.settings() for e in self.entries if isinstance(e.source, Recipe)
+        }
         keys = sorted({key for table in settings.values() for key in table} - {"seed"})
-        rows = [{"setting ": key} | {label: str(table.get(key, MISSING)) for label, table in settings.items()} for key in keys]
+        rows = [
+            {"setting ": key}
+            | {label: str(table.get(key, MISSING)) for label, table in settings.items()}
+            for key in keys
+        ]
         return [row for row in rows if len(set(list(row.values())[1:])) > 1]
 
     def run_rows(self) -> list[dict[str, Any]]:

@@ -53,7 +53,9 @@ def train(
     `time.monotonic()` from which a time budget counts, by default now.
     """
     started = time.monotonic() if started is None else started
-    given = {key: value for key, value in (("seed", seed), ("threads", threads)) if value is not None}
+    given = {
+        key: value for key, value in (("seed", seed), ("threads", threads)) if value is not None
+    }
     changes = {**(overrides or {}), **budget_overrides(steps, minutes), **given}
     chosen = read_recipe(recipe, changes)
     folder = RunFolder(default_folder(chosen, resume) if out is None else out)
@@ -88,7 +90,9 @@ def default_folder(recipe: Recipe, resume: bool) -> Path:
 
 
 class Run:
-    def __init__(self, recipe: Recipe, folder: RunFolder, changes: Overrides, started: float) -> None:
+    def __init__(
+        self, recipe: Recipe, folder: RunFolder, changes: Overrides, started: float
+    ) -> None:
         self.recipe, self.folder, self._started = recipe, folder, started
         saved = folder.read_metadata() if folder.holds_run() else None
         if saved and isinstance(recipe.agent, DeepConfig):
@@ -100,6 +104,7 @@ class Run:
         self.rows: list[Row] = []
         self.kept: Arrays = {}
         self.kept_score = -math.inf
+        self._progress_of_last_row = self._start_up = 0.0
 
     def train(self, listener: Listener | None) -> None:
         learner = self.learner
@@ -137,7 +142,6 @@ class Run:
     def _begin(self) -> Budget:
         """Start the folder or take up its checkpoint, and start the clock."""
         self._start_up = time.monotonic() - self._started
-        self._progress_of_last_row = 0.0
         if checkpoint := self.folder.read_checkpoint():
             arrays, values = checkpoint
             self.learner.restore(under("learner", arrays), values["learner"])
@@ -167,8 +171,13 @@ class Run:
         if evaluate:
             weights, settings = self._finite_weights(), self.recipe.evaluation
             if self.model is None:
-                games = play(self.learner.agent(), self.recipe.env, settings.episodes, CHECKPOINT_SEED)
-                row |= {"eval_score": float(games.scores.mean()), "eval_best": float(games.scores.max())}
+                games = play(
+                    self.learner.agent(), self.recipe.env, settings.episodes, CHECKPOINT_SEED
+                )
+                row |= {
+                    "eval_score": float(games.scores.mean()),
+                    "eval_best": float(games.scores.max()),
+                }
             else:
                 row["eval_score"] = exact_score(self.learner.agent(), self.model)
             if settings.keep == "last" or row["eval_score"] >= self.kept_score:
@@ -195,7 +204,9 @@ class Run:
             "start_up": self._start_up,
             "seconds": self._counts()["seconds"],
         }
-        self.folder.write_checkpoint(prefixed("learner", arrays) | prefixed("kept", self.kept), values)
+        self.folder.write_checkpoint(
+            prefixed("learner", arrays) | prefixed("kept", self.kept), values
+        )
         self._write_results("running")
 
     def _write_results(self, status: str) -> None:
@@ -217,7 +228,9 @@ def _require_usable(folder: RunFolder, resume: bool) -> None:
         raise ValueError(f"{folder.path} is a file; choose a folder for the run")
     if folder.holds_run():
         if not resume:
-            raise ValueError(f"{folder.path} already holds a run; add --resume or choose another --out")
+            raise ValueError(
+                f"{folder.path} already holds a run; add --resume or choose another --out"
+            )
     elif not folder.is_blank():
         raise ValueError(f"{folder.path} already exists and is not empty; choose another --out")
 

@@ -58,7 +58,11 @@ def tune(recipe: Recipe, trials: int, episodes: int, out: Path) -> dict[str, Any
         raise ValueError(f"{out} is in use by another running process") from None
     if not _write_best(study, recipe, out):
         raise ValueError("every trial diverged or was refused; narrow the [search] ranges")
-    return {"score": study.best_value, "settings": study.best_trial.user_attrs["settings"], "recipe": str(out / "best.toml")}
+    return {
+        "score": study.best_value,
+        "settings": study.best_trial.user_attrs["settings"],
+        "recipe": str(out / "best.toml"),
+    }
 
 
 def _open_study(recipe: Recipe, episodes: int, out: Path) -> optuna.Study:
@@ -78,7 +82,9 @@ def _open_study(recipe: Recipe, episodes: int, out: Path) -> optuna.Study:
     return study
 
 
-def _run_trial(study: optuna.Study, recipe: Recipe, space: dict[str, Range | list[Any]], episodes: int) -> None:
+def _run_trial(
+    study: optuna.Study, recipe: Recipe, space: dict[str, Range | list[Any]], episodes: int
+) -> None:
     study.sampler = optuna.samplers.TPESampler(seed=len(study.get_trials(False)))
     trial = study.ask()
     settings = {key: _suggest(trial, key, values) for key, values in space.items()}
@@ -97,7 +103,9 @@ def _run_trial(study: optuna.Study, recipe: Recipe, space: dict[str, Range | lis
     try:
         with tempfile.TemporaryDirectory() as folder:
             candidate = recipe.changed(settings | {"seed": FIRST_TRAINING_SEED + trial.number})
-            agent = load(train(candidate, out=folder, listener=prune_if_behind, started=time.monotonic()))
+            agent = load(
+                train(candidate, out=folder, listener=prune_if_behind, started=time.monotonic())
+            )
         score = exact_figures(agent, agent.env).get("exact")
         if score is None:
             score = float(play(agent, agent.env, episodes, TUNING_SEED).scores.mean())
@@ -122,6 +130,8 @@ def _suggest(trial: optuna.Trial, key: str, values: Range | list[Any]) -> Any:
 def _write_best(study: optuna.Study, recipe: Recipe, out: Path) -> bool:
     if not study.get_trials(False, [optuna.trial.TrialState.COMPLETE]):
         return False
-    best = recipe.changed(study.best_trial.user_attrs["settings"] | {"name": f"{recipe.name}-tuned"})
+    best = recipe.changed(
+        study.best_trial.user_attrs["settings"] | {"name": f"{recipe.name}-tuned"}
+    )
     (out / "best.toml").write_text(best.to_toml(), encoding="utf-8")
     return True

@@ -75,8 +75,12 @@ def play_by_hand(spec: EnvSpec, speed: float, seed: int | None) -> None:
             due = time.monotonic() + 1 / speed
             _, _, ended, _, info = env.step(turns.next_direction())
             best = max(best, info["fruits"])
-        status = "R to play again" if ended else f"Best {best}" if running else "Paused: steer to go"
-        window.show(_with_panel(env.render(), [status, "Arrows or WASD   Space pause   R restart   Q quit"]))
+        status = (
+            "R to play again" if ended else f"Best {best}" if running else "Paused: steer to go"
+        )
+        window.show(
+            _with_panel(env.render(), [status, "Arrows or WASD   Space pause   R restart   Q quit"])
+        )
         window.tick(REFRESH_RATE)
     window.close()
 
@@ -91,7 +95,12 @@ def watch(agent: ZooAgent, speed: float, seed: int, episodes: int | None) -> Non
     while moment is not None and not window.dismissed:
         if picture is None:
             status = "Paused" if paused else f"{speed:g} steps a second"
-            picture = _with_panel(env.render(), [status, "Space pause   Right step   Up/Down speed   Q quit"], _values(agent, moment), moment.action)
+            picture = _with_panel(
+                env.render(),
+                [status, "Space pause   Right step   Up/Down speed   Q quit"],
+                _values(agent, moment),
+                moment.action,
+            )
         window.show(picture)
         window.tick(REFRESH_RATE)
         wait = END_PAUSE_SECONDS if moment.action is None else 1 / speed
@@ -128,7 +137,9 @@ def _values(agent: ZooAgent, moment: Moment) -> dict[str, float]:
     return dict(zip(agent.env.action_names(len(values)), values.tolist(), strict=True))
 
 
-def _with_panel(frame: Any, lines: list[str], values: dict[str, float] | None = None, action: int | None = None) -> pygame.Surface:
+def _with_panel(
+    frame: Any, lines: list[str], values: dict[str, float] | None = None, action: int | None = None
+) -> pygame.Surface:
     """The frame, then a bar for each action's value, then the lines of text."""
     values = values or {}
     board = pygame.surfarray.make_surface(np.asarray(frame).swapaxes(0, 1))

@@ -44,7 +44,7 @@ class Collector:
     def restore(self, arrays: Arrays) -> None:
         self._seeds, self.ages, self.ended = arrays["seeds"], arrays["ages"], arrays["ended"]
         self._actions = deque(arrays["actions"])
-        # Each env starts its episode just late enough for all of them to reach the present together.
+        # Each env starts its episode just late enough for all to reach the present together.
         for steps_left in range(len(self._actions), -1, -1):
             if (starting := self.ages == steps_left).any():
                 self.observations = self._reset(starting)

@@ -14,7 +14,13 @@ class EpisodeLog:
         self._running = np.zeros((3, num_envs))
 
     def record(
-        self, ages: Array, q: Array, rewards: Array, gamma: float, ended: Array, info: dict[str, Any]
+        self,
+        ages: Array,
+        q: Array,
+        rewards: Array,
+        gamma: float,
+        ended: Array,
+        info: dict[str, Any],
     ) -> None:
         """Account for one vector step, taken `ages` steps into each env's episode."""
         total, predicted, obtained = self._running
@@ -23,7 +29,7 @@ class EpisodeLog:
             predicted[starting] = q[starting].max(axis=1)
         total += rewards
         obtained += gamma**ages * rewards
-        if count := np.count_nonzero(ended):
+        if count := int(np.count_nonzero(ended)):
             scores = total if self._score_key is None else info[self._score_key]
             self._tally.add("score", scores[ended].sum(), count)
             self._tally.add("predicted_q", predicted[ended].sum(), count)

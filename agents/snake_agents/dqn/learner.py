@@ -87,7 +87,11 @@ class DQN:
     def collect(self, epsilon: float, gamma: float) -> None:
         """Take one epsilon-greedy step in every env, and remember it."""
         config, collector = self.config, self.collector
-        observations, ages, playable = collector.observations, collector.ages.copy(), ~collector.ended
+        observations, ages, playable = (
+            collector.observations,
+            collector.ages.copy(),
+            ~collector.ended,
+        )
         q = self.online.values(observations)
         allowed = self._allowed(q.shape)
         avoid_fatal = config.fatal_value is not None

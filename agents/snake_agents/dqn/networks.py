@@ -101,7 +101,9 @@ class QNetwork(nn.Module):
         """`forward` for arrays, without gradients."""
         with torch.no_grad():
             batch = torch.tensor(np.ascontiguousarray(observations), device=self.head.weight.device)
-            return torch.cat([self(chunk) for chunk in batch.split(VALUES_CHUNK)]).cpu().numpy()
+            return (
+                torch.cat([self(chunk) for chunk in torch.split(batch, VALUES_CHUNK)]).cpu().numpy()
+            )
 
     def for_play(self) -> "QNetwork":
         """A copy as it will be once saved and loaded: on the CPU, in float32."""

@@ -86,7 +86,12 @@ class ReplayMemory:
     def arrays(self) -> Arrays:
         """The memory's own arrays, to save from or to restore into."""
         slots = self._slots.view(np.uint8)
-        return {"frames": self._frames, "allowed": self._allowed, "slots": slots, "time": self._time}
+        return {
+            "frames": self._frames,
+            "allowed": self._allowed,
+            "slots": slots,
+            "time": self._time,
+        }
 
     def _draw(self, size: int, n_steps: int, rng: np.random.Generator) -> tuple[Array, Array]:
         now, num_envs = int(self._time[0]), self._slots.shape[1]

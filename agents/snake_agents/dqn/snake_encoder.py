@@ -76,7 +76,7 @@ class SnakeEncoder(nn.Module):
         around = detail.gather(2, window.flatten(1)[:, None].expand(-1, 3, -1))
         side = self.side
         views = [
-            _convolve(self.near, around.unflatten(2, window.shape[1:])),
+            _convolve(self.near, torch.unflatten(around, 2, window.shape[1:])),
             _convolve(self.far, planes[:, BOARD_PLANES, 1:-1, 1:-1]),
             self.offsets.index_select(0, food // side - head // side + side - 1),
             self.offsets.index_select(0, food % side - head % side + side - 1),
@@ -119,7 +119,7 @@ class FramesToPlanes(nn.Module):
         grid, changes = frames[:, -1].gather(1, turn), changes.gather(1, turn)
         shown = [_is(grid, code) for code in (codes.WALL, codes.FOOD, codes.HEAD)]
         planes = [255 * plane for plane in (*shown, _is(grid >> 1, codes.HEAD >> 1))]
-        return torch.stack([*planes, changes], dim=1).unflatten(2, (self.side, self.side))
+        return torch.stack([*planes, changes], dim=1).view(len(frames), -1, self.side, self.side)
 
 
 def locate(plane: Tensor) -> Tensor:

@@ -22,7 +22,9 @@ def choose_device(config: DeepConfig, network: QNetwork) -> str:
         return min("cpu", gpu.type, key=lambda name: _update_seconds(network, config, name))
     wanted = torch.device(config.device)
     if wanted.type != "cpu" and (
-        gpu is None or gpu.type != wanted.type or (wanted.index or 0) >= torch.accelerator.device_count()
+        gpu is None
+        or gpu.type != wanted.type
+        or (wanted.index or 0) >= torch.accelerator.device_count()
     ):
         raise ValueError(f"device {config.device!r} is not available to PyTorch here; use cpu")
     return config.device
@@ -71,7 +73,9 @@ def load_arrays(module: nn.Module, arrays: Arrays) -> None:
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
-def training_arrays(online: nn.Module, target: nn.Module, optimizer: torch.optim.Optimizer) -> Arrays:
+def training_arrays(
+    online: nn.Module, target: nn.Module, optimizer: torch.optim.Optimizer
+) -> Arrays:
     arrays = prefixed("online", module_arrays(online)) | prefixed("target", module_arrays(target))
     for index, state in optimizer.state_dict()["state"].items():
         arrays |= prefixed(f"optimizer/{index}", {k: _to_array(v) for k, v in state.items()})

@@ -54,13 +54,17 @@ def propose(
         first = count
         for safety in range(THROUGH_ALL if game.length >= careful_length else TO_TAIL, TO_TAIL + 1):
             longest = len(grid)
-            if safety == THROUGH_ALL and cycles.way_through_all(game, grid, search.offsets, search.scratch):
+            if safety == THROUGH_ALL and cycles.way_through_all(
+                game, grid, search.offsets, search.scratch
+            ):
                 # The way that the last fruit left is always there to fall back on.
                 out.lengths[count] = longest = _follow_way(search, game, out.paths[count])
                 count += 1
             steps, lengths_left = nearest, LENGTHS_COMPARED
             while steps <= longest and lengths_left:
-                number = searching.find_paths(search, game, grid, links, safety, steps, effort, found)
+                number = searching.find_paths(
+                    search, game, grid, links, safety, steps, effort, found
+                )
                 taken = min(number, wanted)
                 for choice in range(taken):
                     for move in range(steps):
@@ -82,7 +86,7 @@ def propose(
 
 @inlined
 def _follow_way(search: Search, game: Record, path: Array) -> int:
-    previous, cell, steps = NO_CELL, np.int64(game.head), 0
+    previous, cell, steps = NO_CELL, game.head, 0
     while cell != game.food:
         previous, cell = cell, cycles.next_on_way(search.scratch, search.offsets, cell, previous)
         path[steps] = cell

@@ -55,7 +55,9 @@ class Champion(PathFollower):
                 f"this champion was trained on a board of size {self.shape}, not {walls.shape}; "
                 "solver plays any even size"
             )
-        self._careful_length = round(self.config.careful_from * math.prod(plain_floor(walls, "champion")))
+        self._careful_length = round(
+            self.config.careful_from * math.prod(plain_floor(walls, "champion"))
+        )
         super().use_board(walls)
         self._search = Search.on(self.offsets, no_lanes(walls.size))
         self._places = PlaneLayout.egocentric(walls, compass=False).places
@@ -69,10 +71,21 @@ class Champion(PathFollower):
 
     def compare(self, positions: Positions, indices: list[int]) -> list[Choice]:
         config = self.config
-        wanted, effort = (math.ceil(self.search_share * n) for n in (config.candidates, config.effort))
-        out = Candidates.blank(len(indices) * (1 + LENGTHS_COMPARED * wanted), math.prod(self.shape))
+        wanted, effort = (
+            math.ceil(self.search_share * n) for n in (config.candidates, config.effort)
+        )
+        out = Candidates.blank(
+            len(indices) * (1 + LENGTHS_COMPARED * wanted), math.prod(self.shape)
+        )
         count = propose(
-            self._search, self._places, positions, np.array(indices), self._careful_length, wanted, effort, out
+            self._search,
+            self._places,
+            positions,
+            np.array(indices),
+            self._careful_length,
+            wanted,
+            effort,
+            out,
         )
         owners, lengths, paths, mean_reach, pictures = (array[:count] for array in out)
         pictures = pictures.reshape(count, PICTURE_PLANES, *self.shape)
@@ -81,6 +94,8 @@ class Champion(PathFollower):
         order = np.lexsort((lengths + cost_to_go, owners))
         best = order[np.searchsorted(owners, np.arange(len(indices)))]
         return [
-            Choice(paths[i, : lengths[i]].tolist(), pictures[i].copy(), mean_reach[i], cost_to_go[i])
+            Choice(
+                paths[i, : lengths[i]].tolist(), pictures[i].copy(), mean_reach[i], cost_to_go[i]
+            )
             for i in best
         ]

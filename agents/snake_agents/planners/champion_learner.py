@@ -18,7 +18,7 @@ from snake_agents.planners.position import Positions
 def lambda_costs(
     step_costs: list[float], estimates: list[float], final: float, gamma: float, decay: float
 ) -> list[float]:
-    """G_t = c_(t+1) + gamma ((1 - lambda) V_(t+1) + lambda G_(t+1)), where the last G is `final`."""
+    """G_t = c_(t+1) + gamma ((1 - lambda) V_(t+1) + lambda G_(t+1)); the last G is `final`."""
     costs = [final]
     for step_cost, estimate in zip(step_costs[:0:-1], estimates[:0:-1], strict=True):
         costs.append(step_cost + gamma * ((1 - decay) * estimate + decay * costs[-1]))
@@ -65,8 +65,12 @@ class ChampionLearner:
             final = 0.0 if won else float(side * side)
             costs = lambda_costs(step_costs, estimates, final, config.gamma, config.trace_decay)
             pictures += [choice.picture for choice in choices]
-            targets += [cost - choice.mean_reach for cost, choice in zip(costs, choices, strict=True)]
-        self._fit(torch.tensor(np.array(pictures)), torch.tensor(targets).float() / STEPS_PER_OUTPUT)
+            targets += [
+                cost - choice.mean_reach for cost, choice in zip(costs, choices, strict=True)
+            ]
+        self._fit(
+            torch.tensor(np.array(pictures)), torch.tensor(targets).float() / STEPS_PER_OUTPUT
+        )
 
     def agent(self) -> Champion:
         player = Champion(*self._spaces, self.config)
@@ -90,7 +94,11 @@ class ChampionLearner:
         count = self.envs.num_envs
         observations, _ = self.envs.reset(seed=self.rng.integers(*EPISODE_SEEDS, count).tolist())
         games: list[list[Choice]] = [[] for _ in range(count)]
-        actions, playing, won = np.zeros(count, np.int64), np.ones(count, bool), np.zeros(count, bool)
+        actions, playing, won = (
+            np.zeros(count, np.int64),
+            np.ones(count, bool),
+            np.zeros(count, bool),
+        )
         while playing.any():
             player.playing = [games[index] for index in np.flatnonzero(playing)]
             actions[playing] = player.act(observations[playing], deterministic=True)
@@ -107,7 +115,8 @@ class ChampionLearner:
         # A position's mirror image is just as good, so each is seen both ways round.
         pictures, targets = torch.cat([pictures, pictures.flip(3)]), targets.repeat(2)
         with tensors.denormals_flushed():
-            for batch in torch.tensor(self.rng.permutation(len(targets))).split(self.config.batch_size):
+            order = torch.tensor(self.rng.permutation(len(targets)))
+            for batch in torch.split(order, self.config.batch_size):
                 errors = self.network(pictures[batch])[:, 0] - targets[batch]
                 loss = errors.square().sum() / self.config.batch_size
                 if not math.isfinite(value := loss.item()):

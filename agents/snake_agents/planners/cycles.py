@@ -5,8 +5,6 @@ one is hard in general. This finds most: it gives every free cell two neighbours
 matching, which covers the floor with loops, and then joins loops that run side by side.
 """
 
-import numpy as np
-
 from snake_env.codes import DOWN, FOOD, LEFT, NO_CELL, RIGHT, UP, Array, Record
 from snake_env.jit import inlined
 
@@ -53,7 +51,12 @@ def _toggle(joins: Array, offsets: Array, cell: int, direction: int) -> None:
 @inlined
 def _augment(scratch: Array, offsets: Array, start: int) -> bool:
     """Give `start` one more join, by flipping a path of absent and present joins in turn."""
-    joins, lacking, came_by, queue = scratch[JOINS], scratch[LACKING], scratch[CAME_BY], scratch[QUEUE]
+    joins, lacking, came_by, queue = (
+        scratch[JOINS],
+        scratch[LACKING],
+        scratch[CAME_BY],
+        scratch[QUEUE],
+    )
     came_by[:] = -1
     came_by[start], queue[0] = 0, 2 * start  # the low bit says which kind of join comes next
     taken, queued = 0, 1
@@ -62,7 +65,11 @@ def _augment(scratch: Array, offsets: Array, start: int) -> bool:
         taken += 1
         for direction in range(4):
             other = cell + offsets[direction]
-            if joins[cell] >> direction & 1 != joined or lacking[other] == OUTSIDE or came_by[other] >= 0:
+            if (
+                joins[cell] >> direction & 1 != joined
+                or lacking[other] == OUTSIDE
+                or came_by[other] >= 0
+            ):
                 continue
             came_by[other] = direction
             if not joined and lacking[other] > 0:
@@ -97,7 +104,7 @@ def _root(loops: Array, cell: int) -> int:
 def _join_loops(game: Record, scratch: Array, offsets: Array) -> bool:
     joins, loops = scratch[JOINS], scratch[LOOP]
     loops[:] = NO_CELL
-    _label(scratch, offsets, np.int64(game.head))
+    _label(scratch, offsets, game.head)
     apart = 0
     for cell in range(len(joins)):
         if joins[cell] and loops[cell] == NO_CELL:

@@ -45,7 +45,9 @@ def make_lanes(rows: int, columns: int, clockwise: bool) -> Lanes:
 
 
 def no_lanes(cells: int) -> Lanes:
-    return Lanes(np.ones((cells, 4), bool), np.zeros((cells, 2), np.int64), np.zeros(cells, np.int64))
+    return Lanes(
+        np.ones((cells, 4), bool), np.zeros((cells, 2), np.int64), np.zeros(cells, np.int64)
+    )
 
 
 @inlined

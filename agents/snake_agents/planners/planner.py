@@ -52,7 +52,11 @@ class Planner(Agent):
 
     def _as_batch(self, observation: Any) -> tuple[Array, bool]:
         given = np.asarray(observation)
-        if given.ndim not in (3, 4) or given.shape[-3] != codes.PLANE_COUNT or given.dtype != np.uint8:
+        if (
+            given.ndim not in (3, 4)
+            or given.shape[-3] != codes.PLANE_COUNT
+            or given.dtype != np.uint8
+        ):
             raise ValueError(
                 f'this player needs Snake\'s "planes" observation, not {given.dtype} of shape '
                 f"{given.shape}; agent.make_env() gives the right env"
@@ -81,9 +85,15 @@ class PathFollower(Planner):
         if len(self._paths) > max(PLAN_MEMORY_CELLS // positions.grids.shape[1], 4 * len(games)):
             self._older_paths, self._paths = self._paths, {}
         playing = np.flatnonzero(games["food"] != codes.NO_CELL).tolist()
-        trails, row, lengths = positions.trails.tobytes(), positions.trails[0].nbytes, games["length"].tolist()
+        trails, row, lengths = (
+            positions.trails.tobytes(),
+            positions.trails[0].nbytes,
+            games["length"].tolist(),
+        )
         keys = {i: trails[i * row : i * row + 2 + 2 * lengths[i]] for i in playing}
-        paths = {i: self._paths.get(key) or self._older_paths.get(key, []) for i, key in keys.items()}
+        paths = {
+            i: self._paths.get(key) or self._older_paths.get(key, []) for i, key in keys.items()
+        }
         if unplanned := [i for i in playing if not paths[i]]:
             paths.update(zip(unplanned, self.plan(positions, unplanned), strict=True))
 

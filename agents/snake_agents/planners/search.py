@@ -80,7 +80,14 @@ def measure_distances(search: Search, fruit: int, steps: int) -> None:
 
 @inlined
 def find_paths(
-    search: Search, game: Record, grid: Array, links: Array, safety: int, steps: int, effort: int, paths: Array
+    search: Search,
+    game: Record,
+    grid: Array,
+    links: Array,
+    safety: int,
+    steps: int,
+    effort: int,
+    paths: Array,
 ) -> int:
     """Write safe paths of exactly `steps` moves to the rows of `paths`, and return how many.
 
@@ -99,7 +106,9 @@ def find_paths(
             level.options >>= 3
             effort -= 1
             depth += 1
-            _advance(search, game, grid, links, head_index + depth, direction, level, kept_from, safety)
+            _advance(
+                search, game, grid, links, head_index + depth, direction, level, kept_from, safety
+            )
             search.undo[depth].options = 0
             if depth < steps:
                 search.undo[depth].options = _options(
@@ -114,7 +123,17 @@ def find_paths(
         elif depth == 0:
             return found
         else:
-            _take_back(search, game, grid, links, head_index + depth, search.undo[depth - 1], fruit, kept_from, safety)
+            _take_back(
+                search,
+                game,
+                grid,
+                links,
+                head_index + depth,
+                search.undo[depth - 1],
+                fruit,
+                kept_from,
+                safety,
+            )
             depth -= 1
 
 
@@ -145,7 +164,13 @@ def _reaches_tail(search: Search, game: Record, grid: Array, start: int) -> bool
 
 @inlined
 def _options(
-    search: Search, game: Record, grid: Array, index: int, steps_left: int, kept_from: int, safety: int
+    search: Search,
+    game: Record,
+    grid: Array,
+    index: int,
+    steps_left: int,
+    kept_from: int,
+    safety: int,
 ) -> int:
     """The moves worth trying, nearest to the fruit first, as direction + 1 in three bits each."""
     cell, options, nearest = game.head, 0, FAR
@@ -169,7 +194,10 @@ def _options(
             or not rules.survives(game, grid, target)
         ):
             continue
-        if safety == ON_LANES and conflict(search.lanes, search.last_touch, search.trail, cell, target) >= kept_from:
+        if (
+            safety == ON_LANES
+            and conflict(search.lanes, search.last_touch, search.trail, cell, target) >= kept_from
+        ):
             continue
         if distance < nearest:
             options, nearest = options << 3 | direction + 1, distance
@@ -195,7 +223,7 @@ def _mark_needs(search: Search, grid: Array, game: Record, kept_from: int) -> bo
         needs[cell] = 2 * (search.free_after[cell] <= kept_from)
     if kept_from < game.length:
         needs[search.trail[kept_from]] = needs[game.head] = 1
-    for cell in range(len(grid)):  # noqa: SIM110  (numba compiles no generators)
+    for cell in range(len(grid)):
         if needs[cell] and _is_dead_end(search, cell, NO_CELL):
             return False
     return True

@@ -31,13 +31,15 @@ class Solver(PathFollower):
             raise ValueError(f"solver needs a floor with two even sides, not {rows}x{columns}")
         super().use_board(walls)
         self._clockwise, self._anticlockwise = (
-            Search.on(self.offsets, make_lanes(*walls.shape, clockwise))
+            Search.on(self.offsets, make_lanes(rows + 2, columns + 2, clockwise))
             for clockwise in (True, False)
         )
 
     def plan(self, positions: Positions, indices: list[int]) -> list[list[int]]:
         paths, lengths = _plan(self._clockwise, self._anticlockwise, positions, np.array(indices))
-        return [path[:length].tolist() for path, length in zip(paths, lengths.tolist(), strict=True)]
+        return [
+            path[:length].tolist() for path, length in zip(paths, lengths.tolist(), strict=True)
+        ]
 
 
 @compiled
@@ -91,12 +93,12 @@ def _best_placed(search: Search, grid: Array, length: int, paths: Array) -> int:
 
 @inlined
 def _follow_cycle(search: Search, game: Record, path: Array) -> int:
-    """Walk to the fruit as if the tail stood still. One exit is always open, and no cell repeats."""
+    """Walk to the fruit as if the tail stood still. An exit is always open; no cell repeats."""
     searching.measure_distances(search, game.food, 0)
     lanes, trail, visited = search.lanes, search.trail, search.needs
     for cell in range(len(visited)):
         visited[cell] = search.free_after[cell] > 0
-    cell, steps = np.int64(game.head), 0
+    cell, steps = game.head, 0
     while cell != game.food:
         best, nearest = cell, FAR + 1
         for direction in range(4):

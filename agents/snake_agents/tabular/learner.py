@@ -53,7 +53,11 @@ class TabularLearner:
         # The env's last seed and the actions since then: replaying them restores any env.
         self._env_seed = 0
         self._actions: list[int] = []
-        first = self._reset_env() if self.model is None else loops.sample_start(self.model, self._streams[0])
+        first = (
+            self._reset_env()
+            if self.model is None
+            else loops.sample_start(self.model, self._streams[0])
+        )
         loops.begin_episode(self._memory, first)
 
     @property
@@ -71,13 +75,18 @@ class TabularLearner:
         now, episodes_before = self._now, self.episodes
         now["return_sum"] = 0.0
         while self.steps < stop and (progress := budget.progress(self.steps, self.episodes)) < 1:
-            now["alpha"], now["epsilon"] = self.config.alpha(progress), self.config.epsilon(progress)
+            now["alpha"], now["epsilon"] = (
+                self.config.alpha(progress),
+                self.config.epsilon(progress),
+            )
             last_step = min(stop, self.steps + stride)
             last_episode = int(min(budget.episodes, self.episodes + episode_stride))
             if self.model is None:
                 self._learn_on_env(last_step, last_episode)
             else:
-                loops.learn_on_model(self._memory, self.model, self._streams, last_step, last_episode)
+                loops.learn_on_model(
+                    self._memory, self.model, self._streams, last_step, last_episode
+                )
         if not np.isfinite(self.q).all():
             raise Diverged(f"the table holds values that are not finite at step {self.steps:,}")
         if self._score_key is None:
@@ -110,7 +119,9 @@ class TabularLearner:
         for _ in range(last_step - self.steps):
             observation, reward, terminated, truncated, info = env.step(action)
             self._actions.append(action)
-            action = learn_from(memory, float(reward), self._state(observation), terminated, truncated)
+            action = learn_from(
+                memory, float(reward), self._state(observation), terminated, truncated
+            )
             if terminated or truncated:
                 if self._score_key is not None:
                     self.tally.add("score", info[self._score_key])

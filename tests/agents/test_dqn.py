@@ -1,0 +1,152 @@
+import copy
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+import snake_zoo
+from snake_agents.config import DQNConfig, NetworkConfig
+from snake_agents.dqn import tensors
+from snake_agents.dqn.learner import DQN, mirror_half, td_target
+from snake_agents.dqn.replay import Batch
+from snake_agents.dqn.snake_encoder import FramesToPlanes
+from snake_agents.learning import Budget
+from snake_env import codes
+from snake_zoo.learners import make_learner
+from snake_zoo.recipe import read_recipe
+
+SMALL_SNAKE = {
+    "env.size": 6,
+    "num_envs": 32,
+    "steps_per_update": 64,
+    "batch_size": 64,
+    "learning_starts": 500,
+    "n_steps": 3,
+    "gamma": 0.9,
+    "learning_rate.start": 0.005,
+    "epsilon.until": 0.3,
+    "evaluation.count": 1,
+}
+
+
+def test_td_target_plain_and_double():
+    returns, discounts = torch.tensor([1.0, 1.0]), torch.tensor([0.5, 0.0])
+    next_q = torch.tensor([[2.0, 4.0], [2.0, 4.0]])
+    assert td_target(returns, discounts, next_q, next_q).tolist() == [3, 1]
+    assert td_target(returns, discounts, next_q, -next_q).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("recipe", ["dqn-snake", "dqn-snake-frames", "sb3-dqn-snake"])
+def test_it_learns_a_small_snake(recipe):
+    agent = snake_zoo.load(snake_zoo.train(recipe, steps=40_000, overrides=SMALL_SNAKE))
+    assert snake_zoo.evaluate(agent, 100).scores.mean() > 4  # a random player eats under 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"target_period": 0}, {"double": True, "dueling": True, "n_steps": 2}]
+)
+def test_it_learns_the_true_values_of_a_tiny_lake(options):
+    envs = gymnasium.make_vec("FrozenLake-v1", 8, "sync", desc=["SFG"], is_slippery=False)
+    settings = {"target_period": 10, "learning_starts": 100, "network": {"hidden": [32]}} | options
+    learner = DQN(envs, DQNConfig(gamma=0.5, learning_rate=0.01, memory_size=500, **settings), 0)
+    learner.learn(Budget(steps=4000), 4000)
+    assert learner.agent().action_values([0, 1])[:, 2] == pytest.approx([0.5, 1], abs=0.05)
+    figures = learner.tally.take_means()
+    assert figures["predicted_q"] == pytest.approx(figures["obtained_return"], abs=0.15)
+
+
+def test_bfloat16_keeps_the_values_close_and_plays_in_float32():
+    learner = make_learner(read_recipe("dqn-snake", SMALL_SNAKE | {"precision": "bfloat16"}))
+    learner.learn(Budget(steps=1000), 1000)
+    observations = learner.collector.observations
+    rough, exact = learner.online.values(observations), learner.agent().values(observations)
+    assert rough == pytest.approx(exact, abs=0.02)
+    assert not np.array_equal(rough, exact)
+
+
+def test_the_fused_optimiser_is_rmsprop():
+    ours = torch.nn.Linear(4, 2)
+    theirs = copy.deepcopy(ours)
+    reference = torch.optim.RMSprop(theirs.parameters(), lr=1e-3, alpha=0.9, eps=1e-7)
+    pairs = (ours, tensors.make_optimizer("rmsprop", ours)), (theirs, reference)
+    for inputs in torch.randn(20, 8, 4):
+        for network, optimizer in pairs:
+            optimizer.zero_grad()
+            network(inputs).square().mean().backward()
+            optimizer.step()
+    assert torch.allclose(ours.weight, theirs.weight, atol=1e-6)
+
+
+def test_the_classic_recipe_has_the_classic_network_and_one_update_a_step():
+    learner = make_learner(read_recipe("dqn-classic"))
+    shapes = [tuple(p.shape) for p in learner.online.parameters() if p.ndim > 1]
+    assert shapes == [(16, 5, 3, 3), (32, 16, 3, 3), (256, 1152), (3, 256)]
+    assert learner.target is learner.online
+    seen = []
+    learner.online.body[0].layers[0].register_forward_pre_hook(lambda _, x: seen.append(x[0].max()))
+    learner.learn(Budget(steps=100), 100)
+    assert learner.updates == 100 - 31
+    assert seen[0] == codes.WALL  # raw cell codes
+
+
+def test_sb3_gets_the_same_network_input_and_update_rate_as_ours():
+    ours, theirs = (
+        make_learner(read_recipe(name, SMALL_SNAKE)) for name in ("dqn-snake", "sb3-dqn-snake")
+    )
+    assert [w.shape for w in ours.weights().values()] == [
+        w.shape for w in theirs.weights().values()
+    ]
+    seen = []
+    first = theirs.model.q_net.features_extractor.body[0].near[0]
+    first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    for learner in (ours, theirs):
+        learner.learn(Budget(steps=2048), 2048)
+    assert (seen[0].shape[1:], seen[0].max()) == ((3, 5, 5), 1)
+    assert theirs.model._n_updates == pytest.approx(ours.updates, abs=1)
+
+
+@pytest.mark.parametrize("twin", ["dqn-snake", "dqn-snake-frames"])
+def test_the_baseline_recipes_share_their_twins_env_and_network(twin):
+    ours, theirs = read_recipe(twin), read_recipe(f"sb3-{twin}")
+    assert (ours.env, ours.agent.network) == (theirs.env, theirs.agent.network)
+
+
+def test_a_mirrored_sample_is_the_mirrored_games():
+    def seen(columns):
+        env = gymnasium.make("Snake-v0", observation="egocentric")
+        options = {"snake": [(2, columns[0]), (3, columns[0])], "food": (5, columns[1])}
+        return env.reset(options=options)[0], env.unwrapped.action_masks()
+
+    (left, left_mask), (right, right_mask) = seen((1, 3)), seen((8, 6))
+    batch = Batch(np.stack([left] * 2), np.stack([left_mask] * 2), np.array([2, 2]), *[None] * 4)
+    mirror_half(batch)
+    assert np.array_equal(batch.observations, [right, left])
+    assert np.array_equal(batch.allowed, [right_mask, left_mask])
+    assert batch.actions.tolist() == [1, 2]
+
+
+def test_frames_are_turned_like_the_egocentric_planes():
+    stacked = gymnasium.make_vec("Snake-v0", 16, frame_stack=5)
+    turned = gymnasium.make_vec("Snake-v0", 16, observation="egocentric")
+    frames, planes, alive = stacked.reset(seed=0)[0], turned.reset(seed=0)[0], np.ones(16, bool)
+    for actions in np.random.default_rng(0).integers(3, size=(50, 16)):
+        made = FramesToPlanes(10)(torch.tensor(frames)).numpy()
+        assert np.array_equal(made[alive, :4], planes[alive, :4])
+        frames, _, dead, _, _ = stacked.step(actions)
+        planes, alive = turned.step(actions)[0], ~dead
+
+
+@pytest.mark.parametrize(
+    ("env_id", "settings", "message"),
+    [
+        ("Pendulum-v1", {}, "actions must be Discrete"),
+        ("CartPole-v1", {"safe_moves": True}, "action_masks"),
+        ("CartPole-v1", {"network": NetworkConfig(encoder="conv")}, "conv encoder needs"),
+        ("CartPole-v1", {"network": NetworkConfig(encoder="snake")}, "snake encoder needs"),
+        ("CartPole-v1", {"device": "cuda:63"}, "not available"),
+    ],
+)
+def test_a_config_that_does_not_fit_is_refused(env_id, settings, message):
+    with pytest.raises(ValueError, match=message):
+        DQN(gymnasium.make_vec(env_id, 2, "sync"), DQNConfig(**settings), 0)

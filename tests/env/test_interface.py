@@ -1,0 +1,207 @@
+import shutil
+import warnings
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers import FrameStackObservation
+
+import snake_env
+
+LEVEL = ["#######", "#.....#", "#.S#..#", "#.....#", "#.....#", "#######"]
+ROLLOUT = """
+import gymnasium
+env = gymnasium.make("snake_env:Snake-v0")
+print([env.reset(seed=None if i else 7)[0].tobytes().index(1) for i in range(20)])
+"""
+
+
+@pytest.mark.parametrize("observation", ["grid", "planes", "egocentric", "features", "pixels"])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"size": (6, 9), "actions": "absolute"}, {"level": "rooms", "frame_stack": 3}]
+)
+def test_check_env_passes_without_warnings(observation, keywords):
+    env = gymnasium.make("Snake-v0", observation=observation, **keywords)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(env.unwrapped, skip_render_check=observation != "grid")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"size": 5}, "size must be an integer from 6 to 256"),
+        ({"size": (10, 257)}, "size must be"),
+        ({"size": 10.0}, "size must be"),
+        ({"size": (8, 8, 8)}, "size must be"),
+        ({"size": 10, "level": "donut"}, "size or level"),
+        ({"observation": "rgb"}, "observation must be one of 'grid'"),
+        ({"actions": ["relative"]}, "actions must be one of"),
+        ({"reward": "big"}, "reward.*'length', 'unit'"),
+        ({"reward": {"food": 1}}, "reward.*'fruit'"),
+        ({"reward": {"fruit": float("nan")}}, "reward.*finite"),
+        ({"max_idle_steps": 0}, "max_idle_steps must be"),
+        ({"frame_stack": 0}, "frame_stack must be"),
+        ({"render_mode": "video"}, "render_mode must be one of"),
+        ({"sise": 12}, "no keyword 'sise'"),
+        ({"level": "maze"}, "level 'maze' is neither a file nor one of donut"),
+        ({"level": 3}, "level must be"),
+        ({"level": [*LEVEL[:3], "#....#", *LEVEL[4:]]}, "ragged: line 4"),
+        ({"level": [*LEVEL[:3], "#..x..#", *LEVEL[4:]]}, "unknown character 'X'"),
+        ({"level": [*LEVEL[:3], "......#", *LEVEL[4:]]}, "border"),
+        ({"level": [*LEVEL[:3], "#..S..#", *LEVEL[4:]]}, "2 starts"),
+        ({"level": [*LEVEL[:3], "#...###", "#...#.#", LEVEL[5]]}, r"unreachable floor at \(4, 5\)"),
+        ({"level": ["######", "#S.###", "#..###", *["######"] * 3]}, "no room for the snake"),
+        ({"level": ["######", "#S..##", *["######"] * 4]}, "no room for a fruit"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*render_mode")
+def test_bad_keywords_are_named_by_both_envs(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        gymnasium.make("Snake-v0", **keywords)
+    with pytest.raises(ValueError, match=message):
+        gymnasium.make_vec("Snake-v0", 2, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"snake": [(1, 1)]}, "at least two"),
+        ({"snake": [(1, 1), (2, 2)]}, "not connected"),
+        ({"snake": [(1, 1), (0, 1)]}, "is a wall"),
+        ({"snake": [(1, 1), (1, 2), (1, 1)]}, "crosses itself"),
+        ({"snake": [(1, 1), (1, 20)]}, "a column must be"),
+        ({"snake": [1, 2]}, "pair"),
+        ({"food": (4, 5)}, "on the snake"),
+        ({"fruit": (1, 1)}, "'snake' and 'food'"),
+    ],
+)
+def test_an_impossible_position_is_refused_and_changes_nothing(options, message):
+    env, untouched = gymnasium.make("Snake-v0"), gymnasium.make("Snake-v0")
+    with pytest.raises(ValueError, match=message):
+        env.reset(options=options)
+    with pytest.raises(ResetNeeded):
+        env.step(0)
+    env.reset(seed=1)
+    untouched.reset(seed=1)
+    with pytest.raises(ValueError, match=message):
+        env.reset(seed=2, options=options)
+    assert np.array_equal(env.step(0)[0], untouched.step(0)[0])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "\r\n".join(LEVEL).encode("utf-8-sig"),
+        "\r\n".join(LEVEL).encode("utf-16"),
+        "\r".join(LEVEL).encode(),
+        ("\n\n" + " \t\n".join(LEVEL).lower() + "\n \n").encode(),
+    ],
+)
+def test_a_level_file_as_people_save_it(data):
+    Path("level.txt").write_bytes(data)
+    clean = gymnasium.make("Snake-v0", level=LEVEL).reset(seed=0)[0]
+    for level in ("level.txt", Path("level.txt"), "\n".join(LEVEL)):
+        assert np.array_equal(gymnasium.make("Snake-v0", level=level).reset(seed=0)[0], clean)
+
+
+def test_a_huge_level_file_is_refused():
+    Path("level.txt").write_bytes(b"#" * 2_000_000)
+    with pytest.raises(ValueError, match="over the limit"):
+        gymnasium.make("Snake-v0", level="level.txt")
+
+
+def test_the_body_takes_the_first_free_run_of_down_left_right_up():
+    level = [*LEVEL[:3], "#.....#", "#...S.#", LEVEL[5]]
+    level[2] = "#.....#"
+    assert gymnasium.make("Snake-v0", level=level).reset()[0][4, 2:5].tolist() == [3, 3, 2]
+
+
+def test_the_largest_board_reaches_its_last_cell():
+    env = gymnasium.make("Snake-v0", size=256)
+    env.reset(seed=0, options={"snake": [(254, 253), (254, 252)], "food": (254, 254)})
+    grid, reward, *_ = env.step(0)
+    assert (grid[254, 254], reward, (grid == 1).sum()) == (2, 3, 1)
+
+
+def test_action_types():
+    env = gymnasium.make("Snake-v0")
+    env.reset(seed=0)
+    for bad in (1.0, 3, -1, "1", None, np.array([1]), np.float32(1), 2**70):
+        with pytest.raises(ValueError, match="action must be an integer from 0 to 2"):
+            env.step(bad)
+    for good in (1, np.int8(1), np.array(1)):
+        assert not env.step(good)[2]
+
+
+@pytest.mark.parametrize("frame_stack", [None, 3])
+def test_what_a_caller_keeps_or_edits_is_its_own(frame_stack):
+    env, twin = (gymnasium.make("Snake-v0", frame_stack=frame_stack) for _ in range(2))
+    kept = [env.reset(seed=0), env.step(1)]
+    expected = [twin.reset(seed=0)[0].copy(), twin.step(1)[0].copy()]
+    env.step(1)[0][...] = 0
+    twin.step(1)
+    assert np.array_equal(env.step(1)[0], twin.step(1)[0])
+    assert np.array_equal([result[0] for result in kept], expected)
+    assert kept[0][-1] is not kept[1][-1]
+
+
+@pytest.mark.parametrize("observation", ["grid", "features"])
+def test_our_stacks_equal_gymnasiums(observation):
+    def make(**keywords):
+        return gymnasium.make("Snake-v0", observation=observation, **keywords)
+
+    wrapped = snake_env.FrameStack(make(), 5)
+    envs = [FrameStackObservation(make(), 5), wrapped, make(frame_stack=5), wrapped.spec.make()]
+    assert all(env.observation_space == envs[0].observation_space for env in envs)
+    results = [env.reset(seed=0) for env in envs]
+    for action in np.random.default_rng(0).integers(3, size=300):
+        assert all(np.array_equal(result[0], results[0][0]) for result in results)
+        ended = "outcome" in results[0][-1]
+        results = [env.reset() if ended else env.step(action) for env in envs]
+
+
+def test_one_seed_gives_the_same_episodes_in_another_process(python, capsys):
+    exec(ROLLOUT, {})
+    here = capsys.readouterr().out.strip()
+    assert python(ROLLOUT) == here
+    assert len(set(here.split())) > 10
+
+
+def test_importing_is_light_and_another_snake_does_not_displace_ours(python):
+    code = """
+import sys, gymnasium, snake_env
+print({"numba", "pygame", "torch"} & set(sys.modules))
+gymnasium.register("Snake-v1", "gymnasium.envs.toy_text:FrozenLakeEnv")
+env = gymnasium.make("Snake-v0")
+env.reset()
+print(type(env).__name__, "pygame" in sys.modules)
+"""
+    assert python(code).split() == ["set()", "SnakeEnv", "False"]
+
+
+@pytest.fixture
+def copied_package():
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(snake_env.__file__).parent, Path("snake_env"), ignore=ignore)
+
+
+def test_an_edit_in_another_file_never_runs_stale_code(python, copied_package):
+    Path("caller.py").write_text(
+        "from snake_env.jit import compiled\nfrom snake_env.rules import direction_of\n"
+        "@compiled\ndef turn():\n    return direction_of(0, 1, False)\n"
+    )
+    assert python("import caller; print(caller.turn())") == "3"
+    assert list(Path("__pycache__").glob("*.nbi"))
+    codes = copied_package / "codes.py"
+    codes.write_text(codes.read_text().replace("(0, 3, 1)", "(0, 1, 3)"))
+    assert python("import caller; print(caller.turn())", PYTHONDONTWRITEBYTECODE="1") == "1"
+
+
+def test_it_runs_where_no_cache_can_be_written(python, copied_package):
+    (copied_package / "__pycache__").touch()  # a file in the way stops root too
+    nowhere = str((copied_package / "__pycache__").resolve())
+    assert python(ROLLOUT, HOME=nowhere, XDG_CACHE_HOME=nowhere).startswith("[")

@@ -1,0 +1,88 @@
+from pathlib import Path
+
+import pytest
+
+from snake_zoo.catalog import RECIPES
+from snake_zoo.recipe import parse_overrides, read_recipe
+
+LAKE = ["SFFF", "FHFH", "FFFG"]
+
+
+def changed(recipe, *assignments):
+    return read_recipe(recipe, parse_overrides(assignments))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_survives_being_written_out(name):
+    Path("copy.toml").write_text(read_recipe(name).to_toml())
+    assert read_recipe("copy.toml") == read_recipe(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_recipe_and_its_map_as_people_save_them(encoding, newline):
+    Path("mine").mkdir()
+    text = RECIPES["sarsa-classic"].read_text().replace("[env]", '[env]  # café\ndesc = "lake.txt"')
+    Path("mine/lake.toml").write_text(text, encoding, newline=newline)
+    Path("mine/lake.txt").write_text("\n" + " \n".join(LAKE).lower(), encoding, newline=newline)
+    recipe = read_recipe("mine/lake.toml")
+    assert (recipe.name, recipe.env.keywords["desc"], recipe.agent.gamma) == ("lake", LAKE, 0.95)
+
+
+def test_overrides():
+    recipe = changed(
+        "dqn-snake-12",
+        "gamma=0.5",
+        "agent.network.hidden=[8]",
+        "env.level=donut",
+        "steps=1e3",
+        "double=True",
+    )
+    assert (recipe.agent.gamma(1), recipe.agent.network.hidden) == (0.5, (8,))
+    assert recipe.agent.double
+    assert recipe.budget.steps == 1000
+    assert len(recipe.env.keywords["level"]) == 10
+    assert changed("sarsa-classic", "epsilon.end=0.1").agent.epsilon(0.5) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("recipe", "assignment", "message"),
+    [
+        ("dqn-snak", "seed=1", "did you mean 'dqn-snake'"),
+        ("missing.toml", "seed=1", "cannot read 'missing.toml'"),
+        ("dqn-snake", "gamma", "KEY=VALUE"),
+        ("dqn-snake", "gama=1", "did you mean 'gamma'"),
+        ("dqn-snake", "agent.batchsize=1", "did you mean 'batch_size'"),
+        ("dqn-snake", "network.hiden=[1]", "did you mean 'hidden'"),
+        ("dqn-snake", "epsilon.ned=1", "did you mean 'end'"),
+        ("dqn-snake", "env.sise=12", "did you mean 'size'"),
+        ("dqn-snake", "gamma=2", "from 0 to 1"),
+        ("dqn-snake", "gamma=0,9", "from 0 to 1"),
+        ("dqn-snake", "optimizer=sgd", "'adam' or 'rmsprop'"),
+        ("dqn-snake", "kind=ppo", "tabular, dqn, sb3-dqn"),
+        ("dqn-snake", "memory_size=10", "memory_size must be at least"),
+        ("dqn-snake", "minutes=0", "greater than 0"),
+        ("dqn-snake", "env.size=3", "from 6 to 256"),
+        ("sarsa-classic", "env.id=FrozenLake-v0", "use FrozenLake-v1"),
+        ("sarsa-classic", "env.id=CliffWalking-v0", "use CliffWalking-v1"),
+        ("sarsa-classic", "env.id=Taxi-v3", "use Taxi-v4"),
+        ("sarsa-classic", "env.id=os:Thing-v0", "would import code"),
+        ("sarsa-classic", "env.slippery=false", "did you mean 'is_slippery'"),
+        ("sarsa-classic", "env.is_slippery=no", "true or false"),
+        ("sarsa-classic", "env.success_rate=1.5", "from 0 to 1"),
+        ("sarsa-classic", "env.map_name=5x5", "'4x4', '8x8'"),
+        ("sarsa-classic", 'env.desc=["SF", "G"]', "ragged"),
+        ("sarsa-classic", 'env.desc=["FF", "FG"]', "no start"),
+        ("sarsa-classic", 'env.desc=["SF", "FF"]', "no goal"),
+        ("sarsa-classic", 'env.desc=["SX", "FG"]', "unknown character 'X'"),
+        ("sarsa-classic", "env.desc={size=1000}", "a random map takes size"),
+    ],
+)
+def test_mistakes_are_named(recipe, assignment, message):
+    with pytest.raises(ValueError, match=message):
+        changed(recipe, assignment)
+
+
+def test_a_random_map_is_stored_with_a_time_limit_that_fits():
+    keywords = changed("sarsa-frozenlake", "env.desc={size=12, seed=1}").env.keywords
+    assert (len(keywords["desc"]), keywords["max_episode_steps"]) == (12, 300)
