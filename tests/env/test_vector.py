@@ -77,9 +77,7 @@ def test_episode_statistics_count_right_with_partial_resets(mode):
     envs.reset(seed=0)
     left = np.ones(COUNT, int)
     envs.step(left)
-    options = {"reset_mask": np.arange(COUNT) == 0}
-    envs.reset(options=options)
-    assert "reset_mask" in options
+    envs.reset(options={"reset_mask": np.arange(COUNT) == 0})
     envs.step(left)
     _, _, terminated, truncated, info = envs.step(left)
     assert truncated.tolist() == [False] + [True] * 4

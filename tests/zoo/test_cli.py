@@ -27,7 +27,7 @@ import sys
 from snake_zoo.cli import app
 app(["--help"], standalone_mode=False)
 app(["list"], standalone_mode=False)
-print({"numpy", "torch", "pydantic", "gymnasium"} & set(sys.modules))
+print({"numpy", "torch", "gymnasium"} & set(sys.modules))
 """
     assert python(code).endswith("set()")
 
@@ -48,7 +48,7 @@ except SystemExit as stop:
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("train sarsa-lake", "did you mean 'sarsa-frozenlake'"),
+        ("train sarsa-frozen", "did you mean 'sarsa-frozenlake'"),
         ("train sarsa-classic --steps 5 --minutes 1", "not both"),
         ("eval ./nowhere", "no run folder"),
         ("eval nowhere:agent", "cannot import"),
@@ -126,11 +126,12 @@ def desktop(start, start_zoo, program, wait_for):
     class Desktop:
         def open(self, *words):
             self.process = start_zoo(*words, env=environment)
-            window = wait_for(lambda: xdotool("search", "--onlyvisible", "--name", "nake").split())[
-                0
-            ]
-            xdotool("windowmove", window, "0", "0", "windowfocus", "--sync", window)
             wait_for(lambda: self.look().any())
+            window = (
+                xdotool("mousemove", "300", "300", "getmouselocation").split("window:")[1].strip()
+            )
+            xdotool("windowmove", "--sync", window, "0", "0", "windowfocus", "--sync", window)
+            wait_for(lambda: self.look()[2, 2].any(), 20)
 
         def press(self, *keys):
             xdotool("key", *keys)

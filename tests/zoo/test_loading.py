@@ -86,8 +86,8 @@ def test_a_truncated_or_missing_file_is_named(folder, name):
     ("name", "old", "new", "message"),
     [
         ("run.json", '"format_version": 1', '"format_version": 2', "format version 2.*upgrade"),
-        ("recipe.toml", "size = 6", "size = 8", "does not fit the env"),
-        ("recipe.toml", "size = 6", 'level = "../lake.txt"', "not a path"),
+        ("recipe.toml", "\nsize = 6", "\nsize = 8", "does not fit the env"),
+        ("recipe.toml", "\nsize = 6", '\nlevel = "../lake.txt"', "not a path"),
         ("recipe.toml", '"Snake-v0"', '"trap:Snake-v0"', "would import code"),
     ],
 )
@@ -127,7 +127,7 @@ def test_an_env_or_observation_that_does_not_fit_is_refused(folder):
 
 
 def test_the_exported_zip_plays_the_same_in_sb3():
-    agent = snake_zoo.load(FORMAT_1 / "sb3-dqn")
+    agent = snake_zoo.load("sb3-dqn-snake")
     export_sb3(agent, Path("model.zip"))
     observations, _ = agent.env.make_vec(200).reset(seed=0)
     actions = DQN.load("model.zip").predict(observations, deterministic=True)[0]

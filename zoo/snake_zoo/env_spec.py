@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import gymnasium
-from gymnasium.envs.registration import load_env_creator, parse_env_id
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import VectorEnv
 from pydantic import BaseModel, ConfigDict, field_validator
 
@@ -36,7 +36,7 @@ class EnvSpec(BaseModel):
             )
         if env_id not in gymnasium.registry:
             name = env_id.rpartition("-v")[0] or env_id
-            versions = [known for known in gymnasium.registry if parse_env_id(known)[1] == name]
+            versions = [known for known in gymnasium.registry if known.startswith(f"{name}-v")]
             if versions:
                 raise ValueError(f"Gymnasium has no {env_id}; use {versions[-1]}")
             raise ValueError(f"Gymnasium has no {env_id}; {nearest(env_id, gymnasium.registry)}")

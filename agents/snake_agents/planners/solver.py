@@ -86,7 +86,8 @@ def _best_placed(search: Search, grid: Array, length: int, paths: Array) -> int:
     for candidate in range(len(paths)):
         searching.extend_trail(search, length, paths[candidate])
         snake = search.trail[steps - 1 : length + steps]
-        if (distance := searching.measure_reach(search, grid, snake, search.distances)) < nearest:
+        distance = searching.measure_reach(search, grid, snake, search.distances)
+        if distance < nearest:
             best, nearest = candidate, distance
     return best
 
