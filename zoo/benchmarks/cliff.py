@@ -30,9 +30,8 @@ def main() -> None:
             greedy.append(policy_return(learner.model, learner.q.argmax(axis=1)))
         mean = np.reshape(returns, (SEEDS, -1)).mean(axis=0)
         curves.plot(ends, mean, color=colour, label=method)
-        print(
-            f"{method}: greedy return {np.median(greedy):g} (median), while learning {mean[-10:].mean():.1f}"
-        )
+        print(f"{method}: median greedy return {np.median(greedy):g}", end=", ")
+        print(f"last 200 episodes while learning {mean[-10:].mean():.1f}")
 
         states, ended = [env.reset()[0]], False
         while not ended:

@@ -15,6 +15,15 @@ from snake_agents.learning import Budget
 from snake_agents.tabular.learner import TabularLearner
 from snake_zoo.evaluation import exact_figures
 
+TUTORIAL_MENDS: list[dict[str, Any]] = [
+    {},
+    {"env.max_episode_steps": 100},
+    {"budget.steps": 3_000_000},
+    {"alpha": {"start": 0.1, "end": 0.002, "shape": "geometric"}},
+    {"epsilon": {"start": 0.9, "end": 0.001, "shape": "geometric"}},
+    {"gamma": 0.99},
+]
+
 
 def learning(compiled: bool = True, method: Any = "sarsa", **keywords: Any) -> Work:
     env = gymnasium.make("FrozenLake-v1", **keywords)
@@ -27,18 +36,17 @@ def learning(compiled: bool = True, method: Any = "sarsa", **keywords: Any) -> W
     return work
 
 
-def ten_seeds(recipe: str) -> None:
+def ten_seeds(label: str, recipe: str, overrides: dict[str, Any]) -> None:
     scores, seconds = [], []
     for seed in range(10):
         with tempfile.TemporaryDirectory() as folder:
             started = time.perf_counter()
-            snake_zoo.train(recipe, seed, folder)
+            snake_zoo.train(recipe, seed, folder, overrides=overrides)
             seconds.append(time.perf_counter() - started)
             agent = snake_zoo.load(folder)
         scores.append(exact_figures(agent, agent.env)["exact"])
-    print(
-        f"{recipe}: median {statistics.median(scores):.4f}, worst {min(scores):.4f}, slowest {max(seconds):.2f} s"
-    )
+    spread = f"median {statistics.median(scores):.4f}, worst {min(scores):.4f}"
+    print(f"{label}: {spread}, slowest {max(seconds):.2f} s", flush=True)
 
 
 def main() -> None:
@@ -49,7 +57,11 @@ def main() -> None:
     for method in ("expected-sarsa", "n-step-sarsa", "sarsa-lambda", "q-learning"):
         report(f"{method}, compiled loop", learning(method=method))
     for recipe in ("sarsa-frozenlake", "sarsa-frozenlake8x8"):
-        ten_seeds(recipe)
+        ten_seeds(recipe, recipe, {})
+    changes: dict[str, Any] = {}
+    for mend in TUTORIAL_MENDS:
+        changes |= mend
+        ten_seeds(f"sarsa-classic {mend}", "sarsa-classic", changes)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,32 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from snake_zoo.recipe import read_recipe
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_python_snippets_run(page):
+    code = "\n".join(blocks(page, "python"))
+    exec(re.sub(r"\.learn\([\d_]+\)", ".learn(1)", code), {})  # one rollout is proof enough
+
+
+def test_the_toml_snippets_make_a_recipe():
+    text = "\n".join(blocks(ROOT / "docs/command-line.md", "toml"))
+    Path("mine.toml").write_text(text)
+    assert read_recipe("mine.toml").search.keys() == tomllib.loads(text)["search"].keys()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
