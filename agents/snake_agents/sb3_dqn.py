@@ -8,14 +8,15 @@ from gymnasium import spaces
 from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import ConstantSchedule
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecTransposeImage
 
 from snake_agents.config import NetworkConfig, SB3Config
 from snake_agents.dqn import tensors
 from snake_agents.dqn.networks import NetworkAgent, QNetwork, make_body
-from snake_agents.learning import Arrays, Budget, Diverged, Tally
+from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
 
 
 class SharedBody(BaseFeaturesExtractor):
@@ -32,6 +33,8 @@ class SharedBody(BaseFeaturesExtractor):
 
 
 def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -> DQN:
+    if is_image_space(envs.observation_space):
+        envs = VecTransposeImage(envs, skip=True)  # the network sees what the env shows, as ours
     return DQN(
         "MlpPolicy",
         envs,
@@ -81,6 +84,7 @@ class SB3Learner:
         self._player = QNetwork(envs.observation_space, envs.action_space, config.network)
         self.device = tensors.choose_device(config, self._player)
         self.model = make_model(VecMonitor(envs), config, seed, self.device)
+        envs.seed(EPISODE_SEEDS[0] + seed * envs.num_envs)
         self.model.set_logger(Logger(None, []))
         self._gradient_steps, self._resumed_at = self.model.gradient_steps, 0
 

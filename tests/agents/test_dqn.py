@@ -112,6 +112,19 @@ def test_the_baseline_recipes_share_their_twins_env_and_network(twin):
     assert (ours.env, ours.agent.network) == (theirs.env, theirs.agent.network)
 
 
+@pytest.mark.parametrize(
+    "env", [{"observation": "pixels"}, {"observation": "features", "frame_stack": 2}]
+)
+def test_sb3s_saved_player_computes_what_its_model_does(env):
+    overrides = SMALL_SNAKE | {"env": env, "network": {"hidden": [8]}, "memory_size": 1000}
+    overrides.pop("env.size")
+    learner = make_learner(read_recipe("sb3-dqn-snake", overrides))
+    observations = learner.model.env.reset()
+    with torch.no_grad():
+        expected = learner.model.q_net(torch.tensor(observations)).numpy()
+    assert learner.agent().action_values(observations) == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_mirrored_sample_is_the_mirrored_games():
     def seen(columns):
         env = gymnasium.make("Snake-v0", observation="egocentric")

@@ -58,7 +58,7 @@ def test_greedy_takes_the_shortest_way_round_a_wall():
         ("solver", {"level": "donut"}, "inner walls"),
         ("hamiltonian", {"size": 9}, "an even side"),
         ("greedy", {"actions": "absolute"}, "relative"),
-        ("greedy", {"observation": "grid"}, "planes"),
+        ("greedy", {"observation": "egocentric"}, "planes"),
         ("greedy", {"frame_stack": 6, "observation": "grid"}, "planes"),
     ],
 )

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import sys
 from html.parser import HTMLParser
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import optuna
 import psutil
+import pytest
 from PIL import Image
 
-from snake_zoo.catalog import RECIPES
+from snake_zoo.catalog import PRETRAINED, RECIPES
+from snake_zoo.comparison import make_entries
 from snake_zoo.executors import open_executor
 from snake_zoo.recipe import read_recipe
 from snake_zoo.run_folder import RunFolder
@@ -26,6 +29,12 @@ class Straight:
 class Broken:
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         return 0
+
+class Needy(Straight):
+    def __init__(self, path): ...
+
+class Terse:
+    def predict(self, observation): ...
 """
 
 
@@ -197,9 +206,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_shares_no_disk(start, start
 
 
 def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
-    search = (
-        '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.alpha.start" = { low = 0.05, high = 0.3 }'
-    )
+    search = '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.alpha.start" = { low = 0, high = 1 }'
     Path("mine.toml").write_text(f"{RECIPES['sarsa-frozenlake'].read_text()}\n{search}")
     words = ["tune", "mine.toml", "--steps", 300_000, "--out", "study", "--json", "--trials"]
     early = json.loads(zoo(*words, 4))
@@ -209,5 +216,35 @@ def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
 
     trials = optuna.load_study(study_name="study", storage="sqlite:///study/study.db").trials
     assert len(trials) == 16
+    assert len({trial.params["agent.alpha.start"] for trial in trials}) > 2
     assert any(trial.state.name == "PRUNED" for trial in trials)
     assert "other settings" in zoo(*words, 17, "--set", "method=q-learning", fails=True)
+
+
+def test_who_inherits_which_env_settings():
+    def envs(names, **changes):
+        overrides = {f"env.{key}": value for key, value in changes.items()}
+        return [entry.env.keywords for entry in make_entries(names, {}, overrides)]
+
+    assert envs(["dqn-classic", "hamiltonian"])[1] == {"observation": "planes"}
+    assert envs(["dqn-snake-12", "solver"], observation="grid")[1] == {
+        "observation": "planes",
+        "size": 12,
+    }
+    assert envs([str(PRETRAINED["sarsa-snake"]), "greedy"], size=8)[0]["size"] == 8
+    assert envs(["sarsa-snake", "greedy"], level=None)[1] == {"observation": "planes"}
+    with pytest.raises(ValueError, match="did you mean 'size'"):
+        envs(["random", "greedy"], sise=12)
+    with pytest.raises(ValueError, match="only env"):
+        make_entries(["greedy"], {}, {"gamma": 0.5})
+
+
+def test_a_folder_does_not_shadow_a_recipe():
+    shutil.copytree(PRETRAINED["sarsa-classic"], "sarsa-classic")
+    assert make_entries(["sarsa-classic"], {}, {})[0].source == read_recipe("sarsa-classic")
+
+
+@pytest.mark.parametrize(("name", "message"), [("Needy", "no arguments"), ("Terse", "state")])
+def test_an_agent_that_cannot_be_called_is_refused(zoo, name, message):
+    Path("mine.py").write_text(PLAYER)
+    assert message in zoo("eval", f"mine:{name}", fails=True)

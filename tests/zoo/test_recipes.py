@@ -43,6 +43,7 @@ def test_overrides():
     assert recipe.budget.steps == 1000
     assert len(recipe.env.keywords["level"]) == 10
     assert changed("sarsa-classic", "epsilon.end=0.1").agent.epsilon(0.5) == 0.5
+    assert changed("champion", "network.hidden=[8]").agent.network.encoder == "conv"
 
 
 @pytest.mark.parametrize(

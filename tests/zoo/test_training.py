@@ -198,7 +198,12 @@ def test_the_best_evaluation_is_the_one_kept():
 
 def test_budgets_in_episodes_and_minutes():
     assert RunFolder(snake_zoo.train("sarsa-classic")).read_metadata().episodes == 100
-    assert RunFolder(snake_zoo.train("sarsa-frozenlake", minutes=0.02)).read_metadata().seconds > 1
+    rounds = []
+    folder = snake_zoo.train(
+        "sarsa-frozenlake", minutes=0.02, listener=lambda _, row: rounds.append(row)
+    )
+    assert RunFolder(folder).read_metadata().seconds > 1
+    assert rounds[0]["steps"] >= 100_000  # whole rounds, as under a step budget
 
 
 def test_sarsa_reaches_the_best_policy_that_ignores_the_clock(zoo):

@@ -10,7 +10,7 @@ from typing import Any
 
 from snake_agents.config import TabularConfig
 from snake_zoo import jobs
-from snake_zoo.catalog import SCRIPTED
+from snake_zoo.catalog import RECIPES, SCRIPTED
 from snake_zoo.env_spec import EnvSpec
 from snake_zoo.evaluation import play
 from snake_zoo.executors import open_executor
@@ -22,7 +22,7 @@ from snake_zoo.run_folder import Row, RunFolder
 from snake_zoo.training import file_name
 
 DEFAULT_MINUTES = 1.0
-BOARD_KEYWORDS = ("size", "level", "max_idle_steps", "max_episode_steps")
+VIEW_KEYWORDS = ("observation", "actions", "frame_stack")
 
 
 @dataclass(frozen=True)
@@ -83,32 +83,35 @@ def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> l
         timed = budget or {"budget.minutes": DEFAULT_MINUTES}
         snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, overrides)
         return make_entries(["sarsa-frozenlake"], {}, {}) + snake
-    fixed = {
-        name
-        for name in names
-        if name in SCRIPTED or is_import_name(name) or Path(name).joinpath("run.json").exists()
-    }
     recipes = {
-        name: read_recipe(name, {**overrides, **budget}) for name in names if name not in fixed
+        name: read_recipe(name, {**overrides, **budget}) for name in names if _is_recipe(name)
     }
-    boards = [recipe.env.keywords for recipe in recipes.values() if recipe.env.is_snake]
-    board = {key: value for key, value in (boards or [{}])[0].items() if key in BOARD_KEYWORDS}
-    board |= {
-        key[4:]: value
-        for key, value in overrides.items()
-        if key.startswith("env.") and key[4:] in BOARD_KEYWORDS
-    }
+    env_changes = {key[4:]: value for key, value in overrides.items() if key.startswith("env.")}
+    if not recipes and len(env_changes) < len(overrides):
+        raise ValueError("none of these agents is trained here, so --set takes only env.KEY=VALUE")
+    boards = [recipe.env.keywords for recipe in recipes.values() if recipe.env.is_snake] or [{}]
+    board = {key: value for key, value in boards[0].items() if key in ("size", "level")}
     entries = []
     for name in dict.fromkeys(names):
         source = recipes.get(name) or load_typed(name)
-        if isinstance(source, ZooAgent) and source.env.is_snake and source.folder is None:
-            source = source.on(**board)
+        if isinstance(source, ZooAgent):
+            # An agent with no board of its own plays on the recipes'.
+            changes = board if source.folder is None and source.env.is_snake else {}
+            # A change to what the learners see or do is not meant for a player that has its own.
+            own = VIEW_KEYWORDS if recipes and not is_import_name(name) else ()
+            changes = changes | {k: v for k, v in env_changes.items() if k not in own}
+            source = source.on(**changes)
         entries.append(Entry(source.name, source, name))
     labels = [entry.label for entry in entries]
     for entry in entries:
         if labels.count(entry.label) > 1:
             entry.label = entry.typed
     return entries
+
+
+def _is_recipe(name: str) -> bool:
+    is_agent = name in SCRIPTED or is_import_name(name) or Path(name).is_dir()
+    return name in RECIPES or not is_agent
 
 
 def run_comparison(
@@ -133,7 +136,11 @@ def run_comparison(
             else:
                 local = scheduler is None or folder.is_finished()
                 job = jobs.Job(
-                    entry.label, recipe, {}, episodes, folder.path.resolve() if local else None
+                    entry.label,
+                    recipe,
+                    recipe.env,
+                    episodes,
+                    folder.path.resolve() if local else None,
                 )
                 waiting.append((entry, job, folder))
     recipes = {entry.label: job.agent for entry, job, _ in waiting if isinstance(job.agent, Recipe)}
@@ -150,7 +157,7 @@ def run_comparison(
             waiting.append(
                 (
                     entry,
-                    jobs.Job(entry.label, entry.typed, entry.env.keywords, episodes, None),
+                    jobs.Job(entry.label, entry.typed, entry.env, episodes, None),
                     None,
                 )
             )

@@ -70,10 +70,11 @@ class EnvSpec(BaseModel):
         return list(lakes.MOVES) if self.is_lake else [f"action {index}" for index in range(count)]
 
     def updated(self, **keywords: Any) -> Self:
-        """With these keywords changed. A new level replaces the size, and a new size the level."""
+        """With these keywords changed, or removed by None. Size and level replace each other."""
         board = {"size", "level"}
         dropped = board if self.is_snake and board & keywords.keys() else set()
-        return type(self)(**self.model_dump(exclude=dropped) | keywords)
+        merged = self.model_dump(exclude=dropped) | keywords
+        return type(self)(**{key: value for key, value in merged.items() if value is not None})
 
     def resolved(self, folder: Path | None) -> Self:
         """Checked, with levels and maps inline. Files are read from `folder`; None forbids them."""

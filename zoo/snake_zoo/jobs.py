@@ -6,10 +6,10 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from snake_zoo.env_spec import EnvSpec
 from snake_zoo.evaluation import Results, exact_figures, play
 from snake_zoo.learners import using_threads
 from snake_zoo.loading import load, load_typed
@@ -25,7 +25,7 @@ GAMES = "games.json"
 class Job:
     label: str
     agent: Recipe | str  # a recipe to train, or an agent's name as typed
-    env_keywords: dict[str, Any]  # for an agent that is not trained here
+    env: EnvSpec
     episodes: int
     folder: Path | None  # None where the worker may not share this disk
 
@@ -49,8 +49,8 @@ class Outcome:
 
 def run_job(job: Job) -> Outcome:
     if isinstance(job.agent, str):
-        agent = load_typed(job.agent).on(**job.env_keywords)
-        return Outcome(play(agent, agent.env, job.episodes, 0), exact_figures(agent, agent.env), {})
+        agent = load_typed(job.agent)
+        return Outcome(play(agent, job.env, job.episodes, 0), exact_figures(agent, job.env), {})
     started = time.monotonic()
     with contextlib.ExitStack() as stack:
         path = job.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -58,11 +58,11 @@ def run_job(job: Job) -> Outcome:
             train(job.agent, out=path, resume=True, listener=listener, started=started)
         agent = load(path)
         with using_threads(job.agent):
-            games = play(agent, agent.env, job.episodes, 0)
+            games = play(agent, job.env, job.episodes, 0)
         # The metadata goes last: it is what marks a folder as finished.
         names = () if job.folder else (WEIGHTS, METRICS, RECIPE, METADATA)
         files = {name: (path / name).read_bytes() for name in names}
-        return Outcome(games, exact_figures(agent, agent.env), files)
+        return Outcome(games, exact_figures(agent, job.env), files)
 
 
 def store(folder: RunFolder, outcome: Outcome) -> None:

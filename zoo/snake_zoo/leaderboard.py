@@ -20,7 +20,7 @@ def score_all(
     tasks: dict[str, list[dict[str, Any]]] = {entry.task: [] for entry in entries}
     with open_executor(job_limit, 1, None) as executor:
         futures = {
-            executor.submit(jobs.run_job, jobs.Job(e.label, e.typed, {}, episodes, None)): e
+            executor.submit(jobs.run_job, jobs.Job(e.label, e.typed, e.env, episodes, None)): e
             for e in entries
         }
         for future in as_completed(futures):

@@ -1,6 +1,7 @@
 """Agents by name or from a run folder, each with the env that it expects."""
 
 import importlib
+import inspect
 import re
 import sys
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ class ZooAgent:
 
     def make_env(self, render_mode: str | None = None, **keywords: Any) -> gymnasium.Env[Any, Any]:
         """The env as this agent expects it. Keywords that it cannot play raise a ValueError."""
+        self._require_own_observation(keywords)
         env = self.env.make(render_mode=render_mode, **keywords)
         if isinstance(self.policy, Agent):
             self.policy.check_env(env)
@@ -53,11 +55,18 @@ class ZooAgent:
 
     def on(self, **keywords: Any) -> "ZooAgent":
         """The same agent on an env with these keywords changed."""
-        base = EnvSpec() if "id" in keywords else self.env
+        base = EnvSpec() if keywords.get("id", self.env.id) != self.env.id else self.env
         env = base.updated(**keywords).resolved(Path())
         agent = ZooAgent(self.name, self.policy, env, self.method, self.folder)
+        self._require_own_observation(keywords)
         agent.make_env()
         return agent
+
+    def _require_own_observation(self, keywords: dict[str, Any]) -> None:
+        # Spaces cannot tell: on a square board, "planes" and "egocentric" have the same one.
+        own = self.env.keywords.get("observation", "grid")
+        if isinstance(self.policy, Agent) and keywords.get("observation", own) != own:
+            raise ValueError(f"the env does not fit {self.name}: it needs observation={own!r}")
 
 
 def load(source: Source) -> ZooAgent:
@@ -91,11 +100,21 @@ def load_typed(name: str) -> ZooAgent:
             policy = getattr(policy, part)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot import {name}: {error}") from None
-    policy = policy() if isinstance(policy, type) else policy
-    if not callable(getattr(policy, "predict", None)):
-        raise ValueError(f"{name} has no predict method")
+    if isinstance(policy, type):
+        _require_callable(policy, f"{name} must be an object, or a class that needs no arguments")
+        policy = policy()
+    wanted = f"{name} needs a method predict(observation, state, episode_start, deterministic)"
+    keywords = dict.fromkeys(("state", "episode_start", "deterministic"))
+    _require_callable(getattr(policy, "predict", None), wanted, None, **keywords)
     env = EnvSpec(**getattr(policy, "env_keywords", {})).resolved(Path())
     return ZooAgent(name, policy, env, "your own")
+
+
+def _require_callable(function: Any, message: str, *arguments: Any, **keywords: Any) -> None:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        raise ValueError(message) from None
 
 
 def _from_folder(path: Path) -> ZooAgent:

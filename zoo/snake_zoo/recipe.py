@@ -120,6 +120,8 @@ def build_recipe(
     """`folder` is where the table's relative paths start."""
     for key, value in overrides.items():
         path = _full_key(key, table)
+        if path[0] == "agent" and len(path) > 2:
+            _spell_out_default(table, path[1])
         _set(table, path, value)
         if path in (["env", "level"], ["env", "desc"]):
             folder = Path()  # a path that was typed starts from where it was typed
@@ -169,6 +171,13 @@ def _full_key(key: str, table: dict[str, Any]) -> list[str]:
     )
 
 
+def _spell_out_default(table: dict[str, Any], name: str) -> None:
+    """So that changing one entry of a default schedule or network keeps its other entries."""
+    field, agent = _agent_model(table).model_fields.get(name), table.get("agent")
+    if field and isinstance(field.default, BaseModel) and isinstance(agent, dict):
+        agent.setdefault(name, field.default.model_dump())
+
+
 def _set(table: dict[str, Any], path: list[str], value: Any) -> None:
     """None removes the setting."""
     if path[0] == "budget":
@@ -195,6 +204,8 @@ def _agent_model(table: dict[str, Any]) -> type[BaseModel]:
 def _explain(problem: Any, table: dict[str, Any]) -> str:
     path = [str(part) for part in problem["loc"] if part not in AGENT_KINDS]
     key = ".".join(path)
+    if path[:1] == ["search"]:
+        return 'each line of [search] is "a.quoted.key" = { low = ..., high = ... } or a list'
     if problem["type"] == "extra_forbidden":
         owners: dict[str, type[BaseModel]] = {
             "": Recipe,
@@ -202,7 +213,6 @@ def _explain(problem: Any, table: dict[str, Any]) -> str:
             "network": NetworkConfig,
             "budget": BudgetSettings,
             "evaluation": EvaluationSettings,
-            "Range": Range,
         }
         owner = owners.get(["", *path][-2], Schedule)
         return f"there is no setting {key}; {nearest(path[-1], owner.model_fields)}"

@@ -132,6 +132,9 @@ class Section:
         }
         if len(budgets) > 1:
             notes.append("Each recipe had its own budget; --minutes or --steps gives all the same.")
+        limits = ("max_idle_steps", "max_episode_steps")
+        if len({tuple(map(entry.env.keywords.get, limits)) for entry in self.entries}) > 1:
+            notes.append("The agents played under different step limits, each its own.")
         return notes
 
     def differing_settings(self) -> Rows:

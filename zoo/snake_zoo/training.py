@@ -110,7 +110,8 @@ class Run:
         learner = self.learner
         with _stop_requests() as stop:
             budget = self._begin()
-            round_steps = int(min(learner.round_steps, max(1, budget.steps // METRIC_ROWS)))
+            per_row = min(budget.steps, budget.episodes) / METRIC_ROWS
+            round_steps = int(min(learner.round_steps, max(1, per_row)))
             reached = self._progress_of_last_row
             next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
             try:

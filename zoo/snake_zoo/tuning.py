@@ -87,7 +87,7 @@ def _run_trial(
 ) -> None:
     study.sampler = optuna.samplers.TPESampler(seed=len(study.get_trials(False)))
     trial = study.ask()
-    settings = {key: _suggest(trial, key, values) for key, values in space.items()}
+    settings = {key: _suggest(trial, recipe, key, values) for key, values in space.items()}
     trial.set_user_attr("settings", settings)
     reported = set()
 
@@ -119,11 +119,15 @@ def _run_trial(
     print(f"trial {trial.number}: {verdict} with {settings}", file=sys.stderr, flush=True)
 
 
-def _suggest(trial: optuna.Trial, key: str, values: Range | list[Any]) -> Any:
+def _suggest(trial: optuna.Trial, recipe: Recipe, key: str, values: Range | list[Any]) -> Any:
     if not isinstance(values, Range):  # by index, since a choice may be a list or a table
         return values[trial.suggest_categorical(key, range(len(values)))]
-    if isinstance(values.low, int) and isinstance(values.high, int):
-        return trial.suggest_int(key, values.low, values.high, log=values.log)
+    settings = recipe.changed({key: values.low}).settings()
+    # The setting's type decides: a range of 0 to 1 for a fraction means all that lies between.
+    if type(settings.get(key, settings.get(f"agent.{key}"))) is int and not key.startswith(
+        "env.reward"
+    ):
+        return trial.suggest_int(key, int(values.low), int(values.high), log=values.log)
     return float(f"{trial.suggest_float(key, values.low, values.high, log=values.log):.4g}")
 
 

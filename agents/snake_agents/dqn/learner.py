@@ -52,6 +52,8 @@ class DQN:
         """
         if config.safe_moves and not hasattr(envs.unwrapped, "action_masks"):
             raise ValueError("safe_moves needs an env with action_masks(); set it to false")
+        if config.mirror and getattr(envs.single_action_space, "n", None) != 3:
+            raise ValueError('mirror needs actions = "relative"; set it to false')
         self.config, self.envs = config, envs
         self.steps = self.episodes = self.updates = 0
         self.round_steps = 32 * max(config.steps_per_update, config.num_envs)

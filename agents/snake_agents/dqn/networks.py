@@ -19,14 +19,20 @@ VALUES_CHUNK = 512  # larger batches fall out of the cache and run slower
 class FlatEncoder(nn.Module):
     def __init__(self, space: spaces.Space[Any]) -> None:
         super().__init__()
-        self.classes = int(space.n) if isinstance(space, spaces.Discrete) else None
+        self.classes = None
+        if isinstance(space, spaces.Discrete):
+            self.classes = [int(space.n)]
+        elif isinstance(space, spaces.MultiDiscrete):
+            self.classes = space.nvec.ravel().tolist()
         self.scale = _pixel_scale(space)
 
     def forward(self, observations: Tensor) -> Tensor:
-        # Stable-Baselines3 hands over Discrete observations already one-hot.
-        if self.classes is not None and not observations.is_floating_point():
-            observations = nn.functional.one_hot(observations.long(), self.classes)
-        return observations.reshape(len(observations), -1).float() * self.scale
+        flat = observations.reshape(len(observations), -1)
+        # Stable-Baselines3 hands over discrete observations already one-hot.
+        if self.classes is not None and not flat.is_floating_point():
+            pairs = zip(flat.long().T, self.classes, strict=True)
+            flat = torch.cat([nn.functional.one_hot(*pair) for pair in pairs], dim=1)
+        return flat.float() * self.scale
 
 
 class ConvEncoder(nn.Module):

@@ -13,7 +13,8 @@ from snake_agents.tabular.model import NO_TIME_LIMIT, model_of
 from snake_agents.tabular.table import TableAgent, table_shape
 from snake_env.jit import bound_to
 
-SCHEDULE_POINTS = 1000
+# Schedules move this many times over a budget, and at least once in MAX_STRIDE steps.
+SCHEDULE_POINTS, MAX_STRIDE = 1000, 100_000
 # Seeding an env costs as much as several steps, so one seed serves this many steps or so.
 STEPS_PER_SEED = 1000
 
@@ -70,7 +71,7 @@ class TabularLearner:
 
     def learn(self, budget: Budget, steps: int) -> None:
         stop = int(min(self.steps + steps, budget.steps))
-        stride = int(min(steps, max(1, budget.steps / SCHEDULE_POINTS)))
+        stride = int(min(steps, MAX_STRIDE, max(1, budget.steps / SCHEDULE_POINTS)))
         episode_stride = int(min(NO_TIME_LIMIT, max(1, budget.episodes / SCHEDULE_POINTS)))
         now, episodes_before = self._now, self.episodes
         now["return_sum"] = 0.0
