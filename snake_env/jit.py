@@ -49,3 +49,16 @@ def bound_to(function: Function, *example_arguments: Any) -> Function:
     """The machine code for exactly these argument types, called without numba's type lookup."""
     signature = tuple(numba.typeof(argument) for argument in example_arguments)
     return cast(Function, cast(Any, function).compile(signature))
+
+
+def bound_on_first_call(function: Function) -> Function:
+    """`bound_to` the first call's arguments. Only for callers that always pass the same types."""
+    bound: Any = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal bound
+        if bound is None:
+            bound = bound_to(function, *arguments)
+        return bound(*arguments)
+
+    return cast(Function, call)

@@ -25,7 +25,7 @@ from snake_env.codes import (
     Array,
     Record,
 )
-from snake_env.jit import inlined, kernel
+from snake_env.jit import bound_on_first_call, inlined, kernel
 from snake_env.rules import State, direction_of, survives
 
 MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
@@ -67,40 +67,34 @@ class PlaneLayout:
         backgrounds = [np.rot90(background, turn, axes=(1, 2)) for turn in range(4)]
         return cls(np.array(places), np.ascontiguousarray(backgrounds), turns=True)
 
-    def draw(self, games: Array, links: Array, offsets: Array) -> Array:
-        planes: Array = self.backgrounds.take(games["heading"], axis=0)
-        flat = planes.reshape(len(games), PLANE_COUNT, self.backgrounds[0, 0].size)
-        _draw_planes(games, links, offsets, self.places, self.turns, TAIL_SHADES, flat)
+    def observe(self, state: State) -> Array:
+        planes = np.empty((len(state.games), *self.backgrounds.shape[1:]), np.uint8)
+        _draw_planes(state, self.places, self.backgrounds, self.turns, TAIL_SHADES, planes)
         return planes
 
-    def observe(self, state: State) -> Array:
-        return self.draw(state.games, state.links, state.rules["offsets"][0])
 
-
+@bound_on_first_call
 @kernel
 def _draw_planes(
-    games: Array,
-    links: Array,
-    offsets: Array,
-    places: Array,
-    turns: bool,
-    tail_shades: Array,
-    planes: Array,
+    state: State, places: Array, backgrounds: Array, turns: bool, tail_shades: Array, planes: Array
 ) -> None:
-    for index in range(len(games)):
-        game, out = games[index], planes[index]
-        place = places[game.heading]
-        up = game.heading if turns else UP
+    area = planes.shape[2] * planes.shape[3]
+    for index in range(len(planes)):
+        game = state.games[index]
+        out, background = planes[index].flat, backgrounds[game.heading].flat
+        for byte in range(PLANE_COUNT * area):
+            out[byte] = background[byte]
+        place, up = places[game.heading], game.heading if turns else UP
         cell = game.tail
         for segment in range(game.length):
-            link = links[index, cell]
-            out[SNAKE_PLANE, place[cell]] = 255
-            out[TAIL_PLANE, place[cell]] = tail_shades[segment]
-            out[DIRECTION_PLANE, place[cell]] = (((link - up) & 3) + 1) * DIRECTION_SHADE
-            cell += offsets[link]
-        out[HEAD_PLANE, place[game.head]] = 255
+            link = state.links[index, cell]
+            out[SNAKE_PLANE * area + place[cell]] = 255
+            out[TAIL_PLANE * area + place[cell]] = tail_shades[segment]
+            out[DIRECTION_PLANE * area + place[cell]] = (((link - up) & 3) + 1) * DIRECTION_SHADE
+            cell += state.rules[0].offsets[link]
+        out[HEAD_PLANE * area + place[game.head]] = 255
         if game.food != NO_CELL:
-            out[FOOD_PLANE, place[game.food]] = 255
+            out[FOOD_PLANE * area + place[game.food]] = 255
 
 
 @inlined
@@ -114,6 +108,7 @@ def _fruit_sector(game: Record, columns: int) -> int:
     return int(3 * (np.sign(behind) + 1) + np.sign(right) + 1)
 
 
+@bound_on_first_call
 @kernel
 def _write_features(state: State, columns: int, features: Array) -> None:
     rules = state.rules[0]
@@ -135,6 +130,7 @@ def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
                 image[row, column, channel] = colour[channel]
 
 
+@bound_on_first_call
 @kernel
 def _paint_games(state: State, scale: int, colours: Array, images: Array) -> None:
     for index in range(len(images)):

@@ -4,8 +4,6 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from snake_env.checks import one_of
 from snake_env.codes import OUTCOME_NAMES
 from snake_env.games import Games
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 12}
 MAX_GAMES_IN_WINDOW = 16
-_CELL_LETTERS = np.array(list(".*?o#"))
 _HEAD_LETTERS = "^>v<"
 
 
@@ -57,9 +54,12 @@ class Renderer:
 
 def _as_text(games: Games, index: int) -> str:
     game = games.state.games[index]
-    letters = _CELL_LETTERS[games.state.grids[index]]
-    letters[game["head"]] = _HEAD_LETTERS[game["heading"]]
-    rows = ["".join(row) for row in letters.reshape(games.board.walls.shape)]
+    letters = f".*{_HEAD_LETTERS[game['heading']]}o#"  # by cell code
+    text, width = (
+        games.state.grids[index].tobytes().decode().translate(letters),
+        games.board.walls.shape[1],
+    )
+    rows = [text[start : start + width] for start in range(0, len(text), width)]
     outcome = OUTCOME_NAMES[game["outcome"]]
     return "\n".join(
         [*rows, f"fruits: {game['fruits']}" + (f" ({outcome})" if outcome else ""), ""]

@@ -14,26 +14,14 @@ from snake_env.checks import whole_number
 from snake_env.codes import OUTCOME_NAMES, PLAYING, Array
 from snake_env.frame_stack import FrameHistory
 from snake_env.games import Games
-from snake_env.jit import bound_to
+from snake_env.jit import bound_on_first_call
 from snake_env.renderer import RENDER_METADATA, Renderer
 
 _NAMES = np.array(OUTCOME_NAMES, object)
 _HAS_NAME = np.array([name is not None for name in OUTCOME_NAMES])
 
 
-def _step_outputs(count: int) -> tuple[Array, Array, Array, Array, Array]:
-    flags, whole = np.bool_, np.int64
-    empty = np.empty
-    return (
-        empty(count),
-        empty(count, flags),
-        empty(count, flags),
-        empty(count, whole),
-        empty(count, whole),
-    )
-
-
-_step_games = bound_to(rules.step_games, Games(1).state, np.zeros(1, np.int64), *_step_outputs(1))
+_step_games = bound_on_first_call(rules.step_games)
 
 
 class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
@@ -105,7 +93,14 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
             if mode is AutoresetMode.DISABLED and len(finished):
                 raise ResetNeeded(f"Game {finished[0]} has ended: reset it with reset_mask.")
 
-        rewards, terminated, truncated, fruits, outcomes = outputs = _step_outputs(self.num_envs)
+        count = self.num_envs
+        rewards, terminated, truncated = (
+            np.empty(count),
+            np.empty(count, bool),
+            np.empty(count, bool),
+        )
+        fruits, outcomes = np.empty(count, np.int64), np.empty(count, np.int64)
+        outputs = rewards, terminated, truncated, fruits, outcomes
         ended_count = _step_games(state, choices.astype(np.int64), *outputs)
         if ended_count < 0:
             raise self._bad_actions(actions)
