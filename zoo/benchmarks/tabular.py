@@ -21,7 +21,6 @@ TUTORIAL_MENDS: list[dict[str, Any]] = [
     {"budget.steps": 3_000_000},
     {"alpha": {"start": 0.1, "end": 0.002, "shape": "geometric"}},
     {"epsilon": {"start": 0.9, "end": 0.001, "shape": "geometric"}},
-    {"gamma": 0.99},
 ]
 
 

@@ -311,13 +311,13 @@ def plot(
 
     player = _agent(agent, None)
     files = inspection.pictures(player)
-    if rows := inspection.q_table(player):
-        formats.print_table("Q-table", rows)
     out = out or Path("runs", f"plots-{training.file_name(Path(agent).name)}")
     out.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         (out / name).write_bytes(data)
-        print(f"Wrote {out / name}")
+    if rows := inspection.q_table(player):
+        formats.print_table("Q-table", rows)
+    print(f"Wrote {', '.join(files)} in {out}")
 
 
 @app.command()
