@@ -110,6 +110,12 @@ class DQNConfig(DeepConfig):
     """The online network picks the next action and the target network values it."""
     dueling: bool = False
     """Learn a state value and each action's advantage over it."""
+    average_over: Annotated[int, Field(ge=1)] = 1
+    """The agent that is evaluated and saved is a moving average over about this many gradient
+    steps. That takes out the noise that traps a frozen network in loops."""
+    value_scale: Annotated[float, Field(gt=0)] = 1.0
+    """Multiplies the network's output. Adam's steps have one size whatever the rewards, so small
+    rewards need a small scale, or the steps drown the differences between actions."""
     mirror: bool = False
     """Flip half of each batch left to right. For the snake encoder."""
     safe_moves: bool = False

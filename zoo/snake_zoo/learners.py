@@ -59,9 +59,10 @@ def make_player(recipe: Recipe, weights: Arrays) -> Agent:
     player: Champion | NetworkAgent
     if isinstance(config, ChampionConfig):
         player = Champion(*spaces, config)
+    elif isinstance(config, DQNConfig):
+        player = NetworkAgent(QNetwork(*spaces, config.network, config.dueling, config.value_scale))
     else:
-        dueling = isinstance(config, DQNConfig) and config.dueling
-        player = NetworkAgent(QNetwork(*spaces, config.network, dueling))
+        player = NetworkAgent(QNetwork(*spaces, config.network))
     _require_fit(
         shapes, {name: array.shape for name, array in module_arrays(player.network).items()}
     )

@@ -63,11 +63,12 @@ class DQN:
         spaces = envs.single_observation_space, envs.single_action_space
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            self.online = QNetwork(*spaces, config.network, config.dueling)
+            self.online = QNetwork(*spaces, config.network, config.dueling, config.value_scale)
         self.device = tensors.choose_device(config, self.online)
         self.precision = tensors.choose_precision(config.precision, self.device)
         self.online.to(self.device).bfloat16_body = self.precision == "bfloat16"
         self.target = copy.deepcopy(self.online) if config.target_period else self.online
+        self.average = copy.deepcopy(self.online) if config.average_over > 1 else self.online
         self.optimizer = tensors.make_optimizer(config.optimizer, self.online)
         self.memory = ReplayMemory(
             config.memory_size, envs.num_envs, spaces[0], self.online.action_count, frame_stack
@@ -136,6 +137,10 @@ class DQN:
         self.optimizer.step()
         if config.target_period and self.updates % config.target_period == 0:
             self.target.load_state_dict(self.online.state_dict())
+        if config.average_over > 1:
+            tensors.move_towards(
+                self.average, self.online, 1 / min(config.average_over, self.updates)
+            )
         self.log.record_loss(value)
 
     def loss(self, batch: Batch) -> Tensor:
@@ -155,14 +160,15 @@ class DQN:
         return loss
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent(self.online.for_play())
+        return NetworkAgent(self.average.for_play())
 
     def weights(self) -> Arrays:
-        return tensors.module_arrays(self.online)
+        return tensors.module_arrays(self.average)
 
     def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
         arrays = (
             tensors.training_arrays(self.online, self.target, self.optimizer)
+            | prefixed("average", self.weights())
             | prefixed("memory", self.memory.arrays())
             | prefixed("log", self.log.arrays())
             | prefixed("collector", self.collector.snapshot())
@@ -172,6 +178,7 @@ class DQN:
 
     def restore(self, arrays: Arrays, values: dict[str, Any]) -> None:
         tensors.restore_training(arrays, self.online, self.target, self.optimizer)
+        tensors.load_arrays(self.average, under("average", arrays))
         in_place = prefixed("memory", self.memory.arrays()) | prefixed("log", self.log.arrays())
         for name, array in in_place.items():
             array[...] = arrays[name]

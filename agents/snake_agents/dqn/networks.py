@@ -82,11 +82,12 @@ class QNetwork(nn.Module):
         actions: spaces.Space[Any],
         config: NetworkConfig,
         dueling: bool = False,
+        value_scale: float = 1.0,
     ) -> None:
         super().__init__()
         self.observation_space, self.action_space = observations, actions
         self.action_count = discrete_size(actions, "a DQN's actions", "choose another env")
-        self.dueling = dueling
+        self.dueling, self.value_scale = dueling, value_scale
         self.bfloat16_body = False
         self.body, width = make_body(observations, config)
         self.head = nn.Linear(width, self.action_count + dueling)
@@ -97,7 +98,7 @@ class QNetwork(nn.Module):
                 features = self.body(observations).float()
         else:
             features = self.body(observations)
-        outputs: Tensor = self.head(features)
+        outputs: Tensor = self.head(features) * self.value_scale
         if not self.dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]

@@ -65,6 +65,12 @@ def denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def move_towards(follower: nn.Module, leader: nn.Module, share: float) -> None:
+    with torch.no_grad():
+        for following, leading in zip(follower.parameters(), leader.parameters(), strict=True):
+            following.lerp_(leading, share)
+
+
 def module_arrays(module: nn.Module) -> Arrays:
     return {name: _to_array(tensor) for name, tensor in module.state_dict().items()}
 
