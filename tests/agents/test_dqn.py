@@ -102,7 +102,7 @@ def test_sb3_gets_the_same_network_input_and_update_rate_as_ours():
     first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     for learner in (ours, theirs):
         learner.learn(Budget(steps=2048), 2048)
-    assert (seen[0].shape[1:], seen[0].max()) == ((3, 5, 5), 1)
+    assert (seen[0].shape[1:], seen[0].max()) == ((3, 7, 7), 1)
     assert theirs.model._n_updates == pytest.approx(ours.updates, abs=1)
 
 

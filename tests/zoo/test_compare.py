@@ -206,7 +206,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_shares_no_disk(start, start
 
 
 def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
-    search = '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.alpha.start" = { low = 0, high = 1 }'
+    search = '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.initial_value" = { low = 0, high = 1 }'
     Path("mine.toml").write_text(f"{RECIPES['sarsa-frozenlake'].read_text()}\n{search}")
     words = ["tune", "mine.toml", "--steps", 300_000, "--out", "study", "--json", "--trials"]
     early = json.loads(zoo(*words, 4))
@@ -216,7 +216,7 @@ def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
 
     trials = optuna.load_study(study_name="study", storage="sqlite:///study/study.db").trials
     assert len(trials) == 16
-    assert len({trial.params["agent.alpha.start"] for trial in trials}) > 2
+    assert len({trial.params["agent.initial_value"] for trial in trials}) > 2
     assert any(trial.state.name == "PRUNED" for trial in trials)
     assert "other settings" in zoo(*words, 17, "--set", "method=q-learning", fails=True)
 
