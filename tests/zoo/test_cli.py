@@ -6,13 +6,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pygame
 import pytest
 from PIL import Image, ImageGrab
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from snake_env import codes, drawing
 from snake_zoo.catalog import RECIPES
-from snake_zoo.windows import Turns
+from snake_zoo.env_spec import EnvSpec
+from snake_zoo.windows import HandGame, Turns
 
 
 def test_list_prints_recipes_to_start_from(zoo):
@@ -105,6 +107,18 @@ def test_two_quick_key_presses_both_count_and_a_reversal_does_not():
     for direction in (codes.DOWN, codes.LEFT, codes.LEFT, codes.DOWN):
         turns.press(direction)
     assert [turns.next_direction() for _ in range(3)] == [codes.LEFT, codes.DOWN, codes.DOWN]
+
+
+def test_a_turn_straight_after_a_restart_counts():
+    game = HandGame(EnvSpec(id="Snake-v0"), seed=0)
+    game.press(pygame.K_UP)
+    while game.running:
+        game.step()
+    for key in (pygame.K_r, pygame.K_RIGHT):
+        game.press(key)
+    assert game.running
+    game.step()
+    assert game.env.unwrapped.games.state.grids.reshape(10, 10)[4, 6] == codes.HEAD
 
 
 @pytest.fixture

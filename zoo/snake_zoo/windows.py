@@ -51,36 +51,50 @@ class Turns:
         return self._heading
 
 
+class HandGame:
+    """A game steered by keys. Each key acts at once, so none is lost to a restart before it."""
+
+    def __init__(self, spec: EnvSpec, seed: int | None) -> None:
+        self.env: Any = spec.make(render_mode="rgb_array", actions="absolute", max_idle_steps=10**9)
+        self.best = 0
+        self.restart(seed)
+
+    def restart(self, seed: int | None = None) -> None:
+        self.env.reset(seed=seed)
+        self.turns = Turns(int(self.env.unwrapped.games.state.games["heading"][0]))
+        self.running = self.ended = False
+
+    def press(self, key: int) -> None:
+        if key == pygame.K_r or (self.ended and key in PAUSE_KEYS):
+            self.restart()
+        elif key in PAUSE_KEYS:
+            self.running = not self.running
+        elif key in STEERING and not self.ended:
+            self.turns.press(STEERING[key])
+            self.running = True
+
+    def step(self) -> None:
+        _, _, self.ended, _, info = self.env.step(self.turns.next_direction())
+        self.running = not self.ended
+        self.best = max(self.best, info["fruits"])
+
+    def status(self) -> str:
+        if self.ended:
+            return "R to play again"
+        return f"Best {self.best}" if self.running else "Paused: steer to go"
+
+
 def play_by_hand(spec: EnvSpec, speed: float, seed: int | None) -> None:
-    env: Any = spec.make(render_mode="rgb_array", actions="absolute", max_idle_steps=10**9)
-    window = _open("Snake", "")
-    turns, due, best, running, ended, restart = Turns(codes.UP), 0.0, 0, False, False, True
+    game, window, due = HandGame(spec, seed), _open("Snake", ""), 0.0
     while not window.dismissed:
-        if restart:
-            env.reset(seed=seed)
-            turns = Turns(int(env.unwrapped.games.state.games["heading"][0]))
-            running = ended = restart = False
-            seed = None
         for key in window.keys_pressed():
-            if key in QUIT_KEYS:
-                window.dismissed = True
-            elif key == pygame.K_r or (ended and key in PAUSE_KEYS):
-                restart = True
-            elif key in PAUSE_KEYS:
-                running = not running
-            elif key in STEERING:
-                turns.press(STEERING[key])
-                running = True
-        if running and not ended and time.monotonic() >= due:
+            window.dismissed |= key in QUIT_KEYS
+            game.press(key)
+        if game.running and time.monotonic() >= due:
             due = time.monotonic() + 1 / speed
-            _, _, ended, _, info = env.step(turns.next_direction())
-            best = max(best, info["fruits"])
-        status = (
-            "R to play again" if ended else f"Best {best}" if running else "Paused: steer to go"
-        )
-        window.show(
-            _with_panel(env.render(), [status, "Arrows or WASD   Space pause   R restart   Q quit"])
-        )
+            game.step()
+        keys = "Arrows or WASD   Space pause   R restart   Q quit"
+        window.show(_with_panel(game.env.render(), [game.status(), keys]))
         window.tick(REFRESH_RATE)
     window.close()
 
