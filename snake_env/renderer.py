@@ -55,10 +55,8 @@ class Renderer:
 def _as_text(games: Games, index: int) -> str:
     game = games.state.games[index]
     letters = f".*{_HEAD_LETTERS[game['heading']]}o#"  # by cell code
-    text, width = (
-        games.state.grids[index].tobytes().decode().translate(letters),
-        games.board.walls.shape[1],
-    )
+    text = games.state.grids[index].tobytes().decode().translate(letters)
+    width = games.board.walls.shape[1]
     rows = [text[start : start + width] for start in range(0, len(text), width)]
     outcome = OUTCOME_NAMES[game["outcome"]]
     return "\n".join(

@@ -94,11 +94,8 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
                 raise ResetNeeded(f"Game {finished[0]} has ended: reset it with reset_mask.")
 
         count = self.num_envs
-        rewards, terminated, truncated = (
-            np.empty(count),
-            np.empty(count, bool),
-            np.empty(count, bool),
-        )
+        rewards = np.empty(count)
+        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
         fruits, outcomes = np.empty(count, np.int64), np.empty(count, np.int64)
         outputs = rewards, terminated, truncated, fruits, outcomes
         ended_count = _step_games(state, choices.astype(np.int64), *outputs)

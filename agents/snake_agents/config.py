@@ -65,13 +65,24 @@ class NetworkConfig(Settings):
     a channels-first image. snake: the board as seen from the head, from "egocentric" planes or
     stacked "grid" frames."""
     channels: Annotated[tuple[Width, ...], Field(max_length=8)] = ()
-    """The width of each convolution."""
+    """For the conv encoder: the width of each convolution."""
     hidden: Annotated[tuple[Width, ...], Field(max_length=8)] = (128, 128)
     """The width of each dense layer."""
     view_radius: Annotated[int, Field(ge=1, le=16)] = 3
     """For the snake encoder: how many cells around the head it sees in full detail."""
     board_channels: Annotated[int, Field(ge=1, le=256)] = 8
-    """For the snake encoder: the width of its coarse convolution over the whole board."""
+    """For the snake encoder: the width of its convolution over the whole board."""
+    value_scale: Annotated[float, Field(gt=0)] = 1.0
+    """Multiplies the last hidden layer. Adam's steps have one size whatever the rewards, so small
+    rewards need a small scale, or the steps drown the differences between actions."""
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if self.encoder == "snake" and not self.hidden:
+            raise ValueError("the snake encoder needs at least one width in hidden")
+        if self.encoder != "conv" and self.channels:
+            raise ValueError('channels needs encoder = "conv"')
+        return self
 
 
 class DeepConfig(Settings):
@@ -82,6 +93,8 @@ class DeepConfig(Settings):
     gamma: Schedule = Schedule(start=0.99, end=0.99)
     epsilon: Schedule = Schedule(start=1.0, end=0.02, until=0.2)
     learning_rate: Schedule = Schedule(start=1e-3, end=0.0)
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    """As in AdamW."""
     memory_size: Annotated[int, Field(ge=1, le=10_000_000)] = 50_000
     """Transitions kept for replay, over all envs."""
     batch_size: Annotated[int, Field(ge=1, le=65_536)] = 128
@@ -110,27 +123,19 @@ class DQNConfig(DeepConfig):
     """The online network picks the next action and the target network values it."""
     dueling: bool = False
     """Learn a state value and each action's advantage over it."""
+    conservatism: Annotated[float, Field(ge=0)] = 0.0
+    """The weight of conservative Q-learning's penalty. With little exploration nothing corrects
+    the value of an untried move until greedy play takes it, and crashes or circles."""
+    action_gap: Annotated[float, Field(gt=0)] = 0.02
+    """That penalty's temperature, in units of reward."""
     average_over: Annotated[int, Field(ge=1)] = 1
     """The agent that is evaluated and saved is a moving average over about this many gradient
     steps. That takes out the noise that traps a frozen network in loops."""
-    value_scale: Annotated[float, Field(gt=0)] = 1.0
-    """Multiplies the network's output. Adam's steps have one size whatever the rewards, so small
-    rewards need a small scale, or the steps drown the differences between actions."""
-    mirror: bool = False
-    """Flip half of each batch left to right. For the snake encoder."""
     safe_moves: bool = False
     """Explore and bootstrap only among the moves that the env's `action_masks()` allows."""
     fatal_value: float | None = None
     """With `safe_moves`, the value taught for the other moves. Without it, greedy play still
     tries them, and learns their value from dying."""
-    precision: Literal["auto", "float32", "bfloat16"] = "float32"
-    """For the hidden layers in training. auto is bfloat16 where the hardware has it."""
-
-    @model_validator(mode="after")
-    def _check_options(self) -> Self:
-        if self.mirror and self.network.encoder != "snake":
-            raise ValueError('mirror needs network.encoder = "snake"')
-        return self
 
 
 class SB3Config(DeepConfig):

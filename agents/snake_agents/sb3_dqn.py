@@ -54,7 +54,12 @@ def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -
             "features_extractor_kwargs": {"network": config.network.model_dump()},
             "net_arch": [],
             "normalize_images": False,  # the body scales its own input
-            "optimizer_kwargs": {"fused": True},
+            "optimizer_class": torch.optim.AdamW,
+            "optimizer_kwargs": {
+                "betas": tensors.ADAM_BETAS,
+                "weight_decay": config.weight_decay,
+                "fused": True,
+            },
         },
         seed=seed,
         device=device,

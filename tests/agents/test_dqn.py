@@ -8,9 +8,9 @@ import torch
 import snake_zoo
 from snake_agents.config import DQNConfig, NetworkConfig
 from snake_agents.dqn import tensors
-from snake_agents.dqn.learner import DQN, mirror_half, td_target
-from snake_agents.dqn.replay import Batch
-from snake_agents.dqn.snake_encoder import FramesToPlanes
+from snake_agents.dqn.learner import DQN, td_target
+from snake_agents.dqn.snake_encoder import SnakeEncoder
+from snake_agents.dqn.snake_views import BOARD_BLOCKED_MEAN, Viewer
 from snake_agents.learning import Budget
 from snake_env import codes
 from snake_zoo.learners import make_learner
@@ -56,13 +56,20 @@ def test_it_learns_the_true_values_of_a_tiny_lake(options):
     assert figures["predicted_q"] == pytest.approx(figures["obtained_return"], abs=0.15)
 
 
-def test_bfloat16_keeps_the_values_close_and_plays_in_float32():
-    learner = make_learner(read_recipe("dqn-snake", SMALL_SNAKE | {"precision": "bfloat16"}))
-    learner.learn(Budget(steps=1000), 1000)
-    observations = learner.collector.observations
-    rough, exact = learner.online.values(observations), learner.agent().values(observations)
-    assert rough == pytest.approx(exact, abs=0.02)
-    assert not np.array_equal(rough, exact)
+def test_conservatism_holds_untried_actions_below_the_one_in_memory():
+    def gaps(conservatism):
+        envs = gymnasium.make_vec("FrozenLake-v1", 8, "sync", desc=["SFG"], is_slippery=False)
+        config = DQNConfig(conservatism=conservatism, action_gap=0.2, gamma=0.0)
+        learner = DQN(envs, config, 0)
+        for _ in range(10):
+            learner.collect(epsilon=0.0, gamma=0.9)
+        tried = learner.agent().predict(0)[0]
+        for _ in range(200):
+            learner.update(0.0)
+        values = learner.agent().action_values([0])[0]
+        return values[tried] - np.delete(values, tried)
+
+    assert gaps(1.0).min() > 0.6 > gaps(0.0).max()
 
 
 def test_the_fused_optimiser_is_rmsprop():
@@ -98,11 +105,11 @@ def test_sb3_gets_the_same_network_input_and_update_rate_as_ours():
         w.shape for w in theirs.weights().values()
     ]
     seen = []
-    first = theirs.model.q_net.features_extractor.body[0].near[0]
-    first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    encoder = theirs.model.q_net.features_extractor.body[0]
+    encoder.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     for learner in (ours, theirs):
         learner.learn(Budget(steps=2048), 2048)
-    assert (seen[0].shape[1:], seen[0].max()) == ((3, 7, 7), 1)
+    assert (seen[0].shape[1:], seen[0].max()) == (ours.collector.observations.shape[1:], 255)
     assert theirs.model._n_updates == pytest.approx(ours.updates, abs=1)
 
 
@@ -125,26 +132,37 @@ def test_sb3s_saved_player_computes_what_its_model_does(env):
     assert learner.agent().action_values(observations) == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_mirrored_sample_is_the_mirrored_games():
-    def seen(columns):
-        env = gymnasium.make("Snake-v0", observation="egocentric")
-        options = {"snake": [(2, columns[0]), (3, columns[0])], "food": (5, columns[1])}
-        return env.reset(options=options)[0], env.unwrapped.action_masks()
+def test_the_views_show_the_board_from_the_head():
+    env = gymnasium.make("Snake-v0", observation="egocentric")
+    seen = env.reset(options={"snake": [(1, 2), (2, 2), (3, 2)], "food": (2, 3)})[0]
+    near = Viewer(env.observation_space, radius=1)(seen[None]).near[0]
+    blocked, food, _ = near[:27].reshape(3, 3, 3).transpose(2, 0, 1) > 0
+    assert blocked.tolist() == [[1, 1, 1], [0, 1, 0], [0, 1, 0]]
+    assert np.argwhere(food).tolist() == [[2, 2]]
+    parity, rows_down, columns_right = np.split(near[27:-1], [4, 4 + 19])
+    assert (parity.argmax(), rows_down.argmax() - 9, columns_right.argmax() - 9) == (2, 1, 1)
 
-    (left, left_mask), (right, right_mask) = seen((1, 3)), seen((8, 6))
-    batch = Batch(np.stack([left] * 2), np.stack([left_mask] * 2), np.array([2, 2]), *[None] * 4)
-    mirror_half(batch)
-    assert np.array_equal(batch.observations, [right, left])
-    assert np.array_equal(batch.allowed, [right_mask, left_mask])
-    assert batch.actions.tolist() == [1, 2]
+
+@pytest.mark.parametrize("size", [10, 7])
+def test_the_encoders_matrix_product_is_its_convolution(size):
+    envs = gymnasium.make_vec("Snake-v0", 8, observation="egocentric", size=size)
+    seen = torch.tensor(envs.reset(seed=0)[0])
+    encoder = SnakeEncoder(envs.single_observation_space, NetworkConfig(encoder="snake"))
+    walls, food, head, snake, tail, _ = seen[..., 1:, 1:].transpose(0, 1) / 255
+    image = torch.stack([walls + snake - BOARD_BLOCKED_MEAN, food, tail, head], dim=1)
+    board = encoder.convolution(image).relu().permute(0, 2, 3, 1).flatten(1)
+    near = torch.tensor(encoder.viewer(seen.numpy()).near)
+    expected = (encoder.near(near) + encoder.far(board)).relu()
+    assert torch.allclose(encoder(seen), expected, atol=1e-5)
 
 
 def test_frames_are_turned_like_the_egocentric_planes():
     stacked = gymnasium.make_vec("Snake-v0", 16, frame_stack=5)
     turned = gymnasium.make_vec("Snake-v0", 16, observation="egocentric")
+    viewer = Viewer(stacked.single_observation_space, radius=2)
     frames, planes, alive = stacked.reset(seed=0)[0], turned.reset(seed=0)[0], np.ones(16, bool)
     for actions in np.random.default_rng(0).integers(3, size=(50, 16)):
-        made = FramesToPlanes(10)(torch.tensor(frames)).numpy()
+        made = viewer.planes_from_frames(frames.reshape(16, 5, 100)).reshape(16, 5, 10, 10)
         assert np.array_equal(made[alive, :4], planes[alive, :4])
         frames, _, dead, _, _ = stacked.step(actions)
         planes, alive = turned.step(actions)[0], ~dead

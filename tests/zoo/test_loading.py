@@ -126,10 +126,13 @@ def test_an_env_or_observation_that_does_not_fit_is_refused(folder):
         snake_zoo.load(FORMAT_1 / "champion").make_env(size=10)
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_exported_zip_plays_the_same_in_sb3():
     agent = snake_zoo.load("sb3-dqn-snake")
     export_sb3(agent, Path("model.zip"))
     observations, _ = agent.env.make_vec(200).reset(seed=0)
-    actions = DQN.load("model.zip").predict(observations, deterministic=True)[0]
+    model = DQN.load("model.zip")
+    assert model.replay_buffer.n_steps > 1
+    actions = model.predict(observations, deterministic=True)[0]
     assert np.array_equal(actions, agent.predict(observations)[0])
     assert len(set(actions)) > 1

@@ -12,6 +12,13 @@ def changed(recipe, *assignments):
     return read_recipe(recipe, parse_overrides(assignments))
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"), [(".015", 0.015), ("1.", 1.0), ("-.5", -0.5), ("True", True), ("a.", "a.")]
+)
+def test_values_may_be_typed_loosely(typed, meant):
+    assert parse_overrides([f"key={typed}"]) == {"key": meant}
+
+
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_survives_being_written_out(name):
     Path("copy.toml").write_text(read_recipe(name).to_toml())

@@ -24,7 +24,7 @@ TINY_SNAKE = SMALL | BRIEF | {"env.size": 6, "env.max_idle_steps": 20}
 RUNS = {
     "compiled table": ("sarsa-frozenlake", 100_000, {"method": "n-step-sarsa"}),
     "stepped table": ("sarsa-snake", 20_000, BRIEF | {"method": "sarsa-lambda"}),
-    "dqn": ("dqn-snake", 3000, TINY_SNAKE | {"mirror": True}),
+    "dqn": ("dqn-snake", 3000, TINY_SNAKE),
     "dqn on frames": (
         "dqn-classic",
         300,

@@ -73,15 +73,11 @@ def list_(
     if as_json:
         _print_json(entries)
         return
+    kinds = dict.fromkeys(catalog.RECIPES, "recipe") | dict.fromkeys(
+        catalog.PRETRAINED, "pretrained"
+    )
     for name, text in descriptions.items():
-        kind = (
-            "pretrained"
-            if name in catalog.PRETRAINED
-            else "recipe"
-            if name in catalog.RECIPES
-            else "scripted"
-        )
-        print(f"{name:22}{kind:12}{text}")
+        print(f"{name:22}{kinds.get(name, 'scripted'):12}{text}")
 
 
 @app.command()

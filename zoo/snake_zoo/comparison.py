@@ -1,6 +1,7 @@
 """Running a comparison: several recipes over several seeds, reusing whatever has finished."""
 
 import hashlib
+import itertools
 import json
 import sys
 from concurrent.futures import Future, as_completed
@@ -114,6 +115,27 @@ def _is_recipe(name: str) -> bool:
     return name in RECIPES or not is_agent
 
 
+@dataclass(frozen=True)
+class _Task:
+    """A job, and where its outcome goes."""
+
+    entry: Entry
+    job: jobs.Job
+    folder: RunFolder | None = None  # None for an agent that is only played
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.job.agent if isinstance(self.job.agent, Recipe) else None
+
+    @property
+    def is_quick(self) -> bool:
+        return self.recipe is None or isinstance(self.recipe.agent, TabularConfig)
+
+    @property
+    def needs_this_disk(self) -> bool:
+        return self.folder is None or self.job.folder is not None
+
+
 def run_comparison(
     entries: list[Entry],
     seeds: range,
@@ -124,77 +146,56 @@ def run_comparison(
 ) -> None:
     """Fill in each entry's trials and failures."""
     out.mkdir(parents=True, exist_ok=True)
-    waiting: list[tuple[Entry, jobs.Job, RunFolder | None]] = []
-    for seed in seeds:
-        for entry in entries:
-            if not isinstance(entry.source, Recipe):
-                continue
+    tasks = []
+    for seed, entry in itertools.product(seeds, entries):
+        if isinstance(entry.source, Recipe):
             recipe = entry.source.model_copy(update={"seed": seed})
             folder = RunFolder(out / _folder_name(recipe))
             if outcome := jobs.stored(folder, episodes):
                 _add_trial(entry, seed, outcome, folder)
-            else:
-                local = scheduler is None or folder.is_finished()
-                job = jobs.Job(
-                    entry.label,
-                    recipe,
-                    recipe.env,
-                    episodes,
-                    folder.path.resolve() if local else None,
-                )
-                waiting.append((entry, job, folder))
-    recipes = {entry.label: job.agent for entry, job, _ in waiting if isinstance(job.agent, Recipe)}
-    for recipe in recipes.values():
-        _rehearse(recipe)
-    # The quick runs go last, so that the timed ones start side by side.
-    waiting.sort(
-        key=lambda item: (
-            isinstance(item[1].agent, Recipe) and isinstance(item[1].agent.agent, TabularConfig)
-        )
-    )
-    for entry in entries:
-        if isinstance(entry.source, ZooAgent):
-            waiting.append(
-                (
-                    entry,
-                    jobs.Job(entry.label, entry.typed, entry.env, episodes, None),
-                    None,
-                )
-            )
+                continue
+            path = folder.path.resolve() if scheduler is None or folder.is_finished() else None
+            job = jobs.Job(entry.label, recipe, recipe.env, episodes, path)
+            tasks.append(_Task(entry, job, folder))
+    tasks += [
+        _Task(entry, jobs.Job(entry.label, entry.typed, entry.env, episodes, None))
+        for entry in entries
+        if isinstance(entry.source, ZooAgent)
+    ]
+    tasks.sort(key=lambda task: task.is_quick)  # so that the timed runs start side by side
 
-    threads = max((recipe.threads for recipe in recipes.values()), default=1)
+    recipes = {task.entry.label: task.recipe for task in tasks if task.recipe}.values()
+    for recipe in recipes:
+        _rehearse(recipe)
+    threads = max((recipe.threads for recipe in recipes), default=1)
     with (
         open_executor(job_limit, threads, None) as here,
         open_executor(job_limit, threads, scheduler) as cluster,
     ):
-        futures: dict[Future[jobs.Outcome], tuple[Entry, jobs.Job, RunFolder | None]] = {}
-        for item in waiting:
-            needs_this_disk = item[2] is None or item[1].folder is not None
-            futures[(here if needs_this_disk else cluster).submit(jobs.run_job, item[1])] = item
+        futures = {
+            (here if task.needs_this_disk else cluster).submit(jobs.run_job, task.job): task
+            for task in tasks
+        }
         for future in as_completed(futures):
-            _collect(future, *futures[future])
+            _collect(future, futures[future])
     for entry in entries:
         entry.trials.sort(key=lambda trial: trial.seed or 0)
 
 
-def _collect(
-    future: Future[jobs.Outcome], entry: Entry, job: jobs.Job, folder: RunFolder | None
-) -> None:
-    seed = job.agent.seed if isinstance(job.agent, Recipe) else None
+def _collect(future: Future[jobs.Outcome], task: _Task) -> None:
+    entry, seed = task.entry, task.recipe.seed if task.recipe else None
     name = entry.label if seed is None else f"{entry.label}, seed {seed}"
     try:
         outcome = future.result()
-        if folder is not None:
-            jobs.store(folder, outcome)
+        if task.folder is not None:
+            jobs.store(task.folder, outcome)
     except (Exception, KeyboardInterrupt) as error:  # one failed run must not lose the others
-        entry.failures.append(f"{name} failed: {error}")
-        print(printable(entry.failures[-1]), file=sys.stderr)
+        message = f"{name} failed: {error}"
+        entry.failures.append(message)
     else:
-        _add_trial(entry, seed, outcome, folder)
-        print(
-            printable(f"{name}: {entry.env.score_name} {entry.trials[-1].score:.4g}"),
-            file=sys.stderr,
-        )
+        _add_trial(entry, seed, outcome, task.folder)
+        message = f"{name}: {entry.env.score_name} {entry.trials[-1].score:.4g}"
+    print(printable(message), file=sys.stderr)
 
 
 def _add_trial(

@@ -60,4 +60,5 @@ def export_sb3(agent: ZooAgent, path: Path) -> None:
 
     model = export_model(agent.policy.network, make_sb3_envs(agent.env, 1), config)
     with path.open("xb") as file:
-        model.save(file)
+        # Loading would take a saved n-step buffer class for a custom one, and warn.
+        model.save(file, exclude=["replay_buffer_class"])

@@ -60,7 +60,7 @@ def make_player(recipe: Recipe, weights: Arrays) -> Agent:
     if isinstance(config, ChampionConfig):
         player = Champion(*spaces, config)
     elif isinstance(config, DQNConfig):
-        player = NetworkAgent(QNetwork(*spaces, config.network, config.dueling, config.value_scale))
+        player = NetworkAgent(QNetwork(*spaces, config.network, config.dueling))
     else:
         player = NetworkAgent(QNetwork(*spaces, config.network))
     _require_fit(

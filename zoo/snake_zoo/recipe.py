@@ -1,5 +1,6 @@
 """Recipes: everything that a run depends on, read from TOML and checked before any work starts."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -146,8 +147,15 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             literal = text.lower() if text in ("True", "False") else text
             overrides[key] = tomllib.loads(f"value = {literal}")["value"]
         except tomllib.TOMLDecodeError:
-            overrides[key] = None if text.lower() == "none" else text
+            overrides[key] = _bare_value(text)
     return overrides
+
+
+def _bare_value(text: str) -> float | str | None:
+    """What people type that TOML does not take: none, .5, and words without quotes."""
+    if re.fullmatch(r"-?(\.\d+|\d+\.)", text):
+        return float(text)
+    return None if text.lower() == "none" else text
 
 
 def budget_overrides(steps: int | None, minutes: float | None) -> dict[str, Any]:

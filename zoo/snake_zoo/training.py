@@ -96,8 +96,8 @@ class Run:
         self.recipe, self.folder, self._started = recipe, folder, started
         saved = folder.read_metadata() if folder.holds_run() else None
         if saved and isinstance(recipe.agent, DeepConfig):
-            used = {"device": saved.device, "precision": saved.precision}
-            recipe = recipe.model_copy(update={"agent": recipe.agent.model_copy(update=used)})
+            agent = recipe.agent.model_copy(update={"device": saved.device})
+            recipe = recipe.model_copy(update={"agent": agent})
         self.learner = make_learner(recipe)
         self.metadata = saved or _new_metadata(recipe, self.learner, changes)
         self.model = model_of(recipe.env.make())

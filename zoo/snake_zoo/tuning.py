@@ -3,18 +3,16 @@
 import math
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-import filelock
 import optuna
 
 from snake_agents.learning import Diverged
 from snake_zoo.evaluation import TUNING_SEED, exact_figures, play
 from snake_zoo.loading import load
 from snake_zoo.recipe import Range, Recipe
-from snake_zoo.run_folder import Row
+from snake_zoo.run_folder import Row, RunFolder
 from snake_zoo.training import train
 
 # Trial n trains on this seed plus n, far from those that `compare` reports on.
@@ -34,7 +32,7 @@ DEFAULT_SEARCH: dict[str, dict[str, Range | list[Any]]] = {
 DEFAULT_SEARCH["dqn"] = DEFAULT_SEARCH["sb3-dqn"] = {
     "agent.learning_rate.start": Range(low=1e-4, high=1e-2, log=True),
     "agent.gamma.end": [0.95, 0.98, 0.99, 0.995, 0.998],
-    "agent.n_steps": Range(low=1, high=16, log=True),
+    "agent.n_steps": Range(low=1, high=32, log=True),
     "agent.target_period": Range(low=5, high=500, log=True),
 }
 _FINISHED = (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
@@ -48,15 +46,13 @@ def tune(recipe: Recipe, trials: int, episodes: int, out: Path) -> dict[str, Any
             recipe.changed({key: value})
     out.mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with filelock.FileLock(out / ".lock", blocking=False):
-            study = _open_study(recipe, episodes, out)
-            while len(study.get_trials(False, _FINISHED)) < trials:
-                _run_trial(study, recipe, space, episodes)
-                _write_best(study, recipe, out)
-    except filelock.Timeout:
-        raise ValueError(f"{out} is in use by another running process") from None
-    if not _write_best(study, recipe, out):
+    with RunFolder(out).locked():
+        study = _open_study(recipe, episodes, out)
+        _write_best(study, recipe, out)  # a process may have died just before writing it
+        while len(study.get_trials(False, _FINISHED)) < trials:
+            _run_trial(study, recipe, space, episodes)
+            _write_best(study, recipe, out)
+    if not _has_best(study):
         raise ValueError("every trial diverged or was refused; narrow the [search] ranges")
     return {
         "score": study.best_value,
@@ -103,9 +99,7 @@ def _run_trial(
     try:
         with tempfile.TemporaryDirectory() as folder:
             candidate = recipe.changed(settings | {"seed": FIRST_TRAINING_SEED + trial.number})
-            agent = load(
-                train(candidate, out=folder, listener=prune_if_behind, started=time.monotonic())
-            )
+            agent = load(train(candidate, out=folder, listener=prune_if_behind))
         score = exact_figures(agent, agent.env).get("exact")
         if score is None:
             score = float(play(agent, agent.env, episodes, TUNING_SEED).scores.mean())
@@ -131,11 +125,11 @@ def _suggest(trial: optuna.Trial, recipe: Recipe, key: str, values: Range | list
     return float(f"{trial.suggest_float(key, values.low, values.high, log=values.log):.4g}")
 
 
-def _write_best(study: optuna.Study, recipe: Recipe, out: Path) -> bool:
-    if not study.get_trials(False, [optuna.trial.TrialState.COMPLETE]):
-        return False
-    best = recipe.changed(
-        study.best_trial.user_attrs["settings"] | {"name": f"{recipe.name}-tuned"}
-    )
-    (out / "best.toml").write_text(best.to_toml(), encoding="utf-8")
-    return True
+def _has_best(study: optuna.Study) -> bool:
+    return bool(study.get_trials(False, [optuna.trial.TrialState.COMPLETE]))
+
+
+def _write_best(study: optuna.Study, recipe: Recipe, out: Path) -> None:
+    if _has_best(study):
+        settings = study.best_trial.user_attrs["settings"] | {"name": f"{recipe.name}-tuned"}
+        RunFolder(out).write("best.toml", recipe.changed(settings).to_toml().encode())

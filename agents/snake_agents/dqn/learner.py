@@ -16,17 +16,9 @@ from snake_agents.dqn.episodes import EpisodeLog
 from snake_agents.dqn.networks import NetworkAgent, QNetwork
 from snake_agents.dqn.replay import Batch, ReplayMemory
 from snake_agents.learning import Arrays, Budget, Diverged, Tally, prefixed, under
-from snake_env.codes import FORWARD, TURN_LEFT, TURN_RIGHT, Array
+from snake_env.codes import Array
 
 WARM_UP_UPDATES = 50  # Adam's first steps rest on too few gradients to take at full size
-
-
-def mirror_half(batch: Batch) -> None:
-    """Flip half of a Snake batch left to right, which also swaps the two turns."""
-    half, swapped = len(batch.actions) // 2, np.array([FORWARD, TURN_RIGHT, TURN_LEFT])
-    batch.observations[:half] = batch.observations[:half, ..., ::-1]
-    batch.allowed[:half] = batch.allowed[:half, swapped]
-    batch.actions[:half] = swapped[batch.actions[:half]]
 
 
 def td_target(returns: Tensor, discounts: Tensor, next_q: Tensor, chooser_q: Tensor) -> Tensor:
@@ -38,7 +30,17 @@ def td_target(returns: Tensor, discounts: Tensor, next_q: Tensor, chooser_q: Ten
     return returns + discounts * next_q.gather(1, best).squeeze(1)
 
 
+def conservative_penalty(q: Tensor, actions: Tensor, gap: float) -> Tensor:
+    """The mean of tau log sum_b exp(Q(s, b) / tau) - Q(s, a), from conservative Q-learning.
+
+    It holds untried actions a few times tau, the `gap`, below those in the memory.
+    """
+    return gap * torch.nn.functional.cross_entropy(q / gap, actions)
+
+
 class DQN:
+    precision = "float32"
+
     def __init__(
         self,
         envs: VectorEnv[Any, Any, Any],
@@ -52,8 +54,6 @@ class DQN:
         """
         if config.safe_moves and not hasattr(envs.unwrapped, "action_masks"):
             raise ValueError("safe_moves needs an env with action_masks(); set it to false")
-        if config.mirror and getattr(envs.single_action_space, "n", None) != 3:
-            raise ValueError('mirror needs actions = "relative"; set it to false')
         self.config, self.envs = config, envs
         self.steps = self.episodes = self.updates = 0
         self.round_steps = 32 * max(config.steps_per_update, config.num_envs)
@@ -63,13 +63,12 @@ class DQN:
         spaces = envs.single_observation_space, envs.single_action_space
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            self.online = QNetwork(*spaces, config.network, config.dueling, config.value_scale)
+            self.online = QNetwork(*spaces, config.network, config.dueling)
         self.device = tensors.choose_device(config, self.online)
-        self.precision = tensors.choose_precision(config.precision, self.device)
-        self.online.to(self.device).bfloat16_body = self.precision == "bfloat16"
+        self.online.to(self.device)
         self.target = copy.deepcopy(self.online) if config.target_period else self.online
         self.average = copy.deepcopy(self.online) if config.average_over > 1 else self.online
-        self.optimizer = tensors.make_optimizer(config.optimizer, self.online)
+        self.optimizer = tensors.make_optimizer(config.optimizer, self.online, config.weight_decay)
         self.memory = ReplayMemory(
             config.memory_size, envs.num_envs, spaces[0], self.online.action_count, frame_stack
         )
@@ -85,16 +84,13 @@ class DQN:
                 due = self.steps // config.steps_per_update - before // config.steps_per_update
                 if self.steps >= config.learning_starts and self.memory.can_sample(config.n_steps):
                     for _ in range(due):
-                        self.update(config.learning_rate(now), config.gamma(now))
+                        self.update(now)
 
     def collect(self, epsilon: float, gamma: float) -> None:
         """Take one epsilon-greedy step in every env, and remember it."""
         config, collector = self.config, self.collector
-        observations, ages, playable = (
-            collector.observations,
-            collector.ages.copy(),
-            ~collector.ended,
-        )
+        observations, ages = collector.observations, collector.ages.copy()
+        playable = ~collector.ended
         q = self.online.values(observations)
         allowed = self._allowed(q.shape)
         avoid_fatal = config.fatal_value is not None
@@ -118,17 +114,18 @@ class DQN:
         self.log.record(ages, q, rewards, gamma, collector.ended, info)
         self.tally.add("epsilon", epsilon)
 
-    def update(self, learning_rate: float, gamma: float) -> None:
+    def update(self, progress: float) -> None:
         """One gradient step on a batch from the replay memory."""
         config = self.config
-        batch = self.memory.sample(config.batch_size, config.n_steps, gamma, self.rng)
-        if config.mirror:
-            mirror_half(batch)
+        batch = self.memory.sample(
+            config.batch_size, config.n_steps, config.gamma(progress), self.rng
+        )
         loss = self.loss(batch)
         if not math.isfinite(value := loss.item()):
             raise Diverged(f"the loss became {value} at step {self.steps:,}")
 
         self.updates += 1
+        learning_rate = config.learning_rate(progress)
         if config.optimizer == "adam":
             learning_rate *= min(1.0, self.updates / WARM_UP_UPDATES)
         self.optimizer.param_groups[0]["lr"] = learning_rate
@@ -144,19 +141,22 @@ class DQN:
         self.log.record_loss(value)
 
     def loss(self, batch: Batch) -> Tensor:
-        """The mean of (Q(s, a) - y)^2."""
+        """The mean of (Q(s, a) - y)^2, and two optional terms for the actions not taken."""
+        config = self.config
         observations, allowed, actions, returns, discounts, next_observations, next_allowed = (
             torch.as_tensor(array, device=self.device) for array in batch
         )
         with torch.no_grad():
             next_q = self.target(next_observations)
-            chooser_q = self.online(next_observations) if self.config.double else next_q
+            chooser_q = self.online(next_observations) if config.double else next_q
             y = td_target(returns, discounts, next_q, chooser_q.where(next_allowed, -torch.inf))
         q: Tensor = self.online(observations)
         loss = torch.nn.functional.mse_loss(q.gather(1, actions[:, None]).squeeze(1), y)
-        if self.config.safe_moves and self.config.fatal_value is not None:
+        if config.safe_moves and config.fatal_value is not None:
             # The mask says which moves are fatal, so their value is known without dying for it.
-            loss = loss + ((q - self.config.fatal_value) * ~allowed).square().sum() / len(q)
+            loss = loss + ((q - config.fatal_value) * ~allowed).square().sum() / len(q)
+        if config.conservatism:
+            loss = loss + config.conservatism * conservative_penalty(q, actions, config.action_gap)
         return loss
 
     def agent(self) -> NetworkAgent:

@@ -56,22 +56,34 @@ class ConvEncoder(nn.Module):
         return maps.permute(0, 2, 3, 1).flatten(1)
 
 
+class Scale(nn.Module):
+    def __init__(self, factor: float) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * self.factor
+
+
 def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Sequential, int]:
     """Everything below the output layer, and its output's width."""
     if space.shape is None:
         raise ValueError(f"a DQN needs observations that are arrays or numbers, not {space}")
     encoder: nn.Module
+    hidden = config.hidden
     if config.encoder == "snake":
-        encoder = SnakeEncoder(space, config)
+        encoder, hidden = SnakeEncoder(space, config), hidden[1:]  # it holds the first itself
     elif config.encoder == "conv":
         encoder = ConvEncoder(space, config.channels)
     else:
         encoder = FlatEncoder(space)
     body = nn.Sequential(encoder)
     width = encoder(torch.as_tensor(np.zeros((1, *space.shape), space.dtype))).shape[1]
-    for outputs in config.hidden:
+    for outputs in hidden:
         body.extend([nn.Linear(width, outputs), nn.ReLU(inplace=True)])
         width = outputs
+    if config.value_scale != 1:
+        body.append(Scale(config.value_scale))
     return body, width
 
 
@@ -82,23 +94,16 @@ class QNetwork(nn.Module):
         actions: spaces.Space[Any],
         config: NetworkConfig,
         dueling: bool = False,
-        value_scale: float = 1.0,
     ) -> None:
         super().__init__()
         self.observation_space, self.action_space = observations, actions
         self.action_count = discrete_size(actions, "a DQN's actions", "choose another env")
-        self.dueling, self.value_scale = dueling, value_scale
-        self.bfloat16_body = False
+        self.dueling = dueling
         self.body, width = make_body(observations, config)
         self.head = nn.Linear(width, self.action_count + dueling)
 
     def forward(self, observations: Tensor) -> Tensor:
-        if self.bfloat16_body:
-            with torch.autocast(observations.device.type, torch.bfloat16):
-                features = self.body(observations).float()
-        else:
-            features = self.body(observations)
-        outputs: Tensor = self.head(features) * self.value_scale
+        outputs: Tensor = self.head(self.body(observations))
         if not self.dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]
@@ -106,17 +111,16 @@ class QNetwork(nn.Module):
 
     def values(self, observations: Array) -> Array:
         """`forward` for arrays, without gradients."""
-        with torch.no_grad():
-            batch = torch.tensor(np.ascontiguousarray(observations), device=self.head.weight.device)
-            return (
-                torch.cat([self(chunk) for chunk in torch.split(batch, VALUES_CHUNK)]).cpu().numpy()
-            )
+        batch = torch.as_tensor(
+            np.require(observations, None, ["C", "W"]), device=self.head.weight.device
+        )
+        with torch.inference_mode():
+            chunks = [self(chunk).cpu().numpy() for chunk in torch.split(batch, VALUES_CHUNK)]
+        return np.concatenate(chunks)
 
     def for_play(self) -> "QNetwork":
-        """A copy as it will be once saved and loaded: on the CPU, in float32."""
-        player = copy.deepcopy(self).cpu()
-        player.bfloat16_body = False
-        return player
+        """A copy on the CPU, as it will be once saved and loaded."""
+        return copy.deepcopy(self).cpu()
 
 
 class NetworkAgent(ValueAgent):

@@ -1,7 +1,8 @@
-"""PyTorch housekeeping: the device, the precision, and saving tensors as plain arrays."""
+"""PyTorch housekeeping: the device, the optimiser, and saving tensors as plain arrays."""
 
 import contextlib
 import copy
+import functools
 import timeit
 from collections.abc import Iterator
 
@@ -12,6 +13,8 @@ from torch import nn
 from snake_agents.config import DeepConfig
 from snake_agents.dqn.networks import QNetwork
 from snake_agents.learning import Arrays, prefixed, under
+
+ADAM_BETAS = (0.9, 0.99)  # a short memory of gradient sizes, since the targets keep moving
 
 
 def choose_device(config: DeepConfig, network: QNetwork) -> str:
@@ -30,22 +33,17 @@ def choose_device(config: DeepConfig, network: QNetwork) -> str:
     return config.device
 
 
-def choose_precision(precision: str, device: str) -> str:
-    if precision != "auto":
-        return precision
-    if device == "cpu":
-        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    else:
-        native = device.startswith("cuda") and torch.cuda.is_bf16_supported(False)
-    return "bfloat16" if native else "float32"
-
-
-def make_optimizer(name: str, network: nn.Module) -> torch.optim.Optimizer:
+def make_optimizer(
+    name: str, network: nn.Module, weight_decay: float = 0.0
+) -> torch.optim.Optimizer:
+    adam = functools.partial(
+        torch.optim.AdamW, network.parameters(), weight_decay=weight_decay, fused=True
+    )
     if name == "adam":
-        return torch.optim.Adam(network.parameters(), fused=True)
+        return adam(betas=ADAM_BETAS)
     # PyTorch has no fused RMSprop. Adam without momentum is the same update once its bias
     # correction has died away, so its step count starts there.
-    optimizer = torch.optim.Adam(network.parameters(), betas=(0.0, 0.9), eps=1e-7, fused=True)
+    optimizer = adam(betas=(0.0, 0.9), eps=1e-7)
     for parameter in network.parameters():
         optimizer.state[parameter] = {
             "step": torch.tensor(1000.0, device=parameter.device),

@@ -49,7 +49,7 @@ class ChampionLearner:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.network = Champion(*self._spaces, config).network
-        self.optimizer = tensors.make_optimizer("adam", self.network)
+        self.optimizer = torch.optim.Adam(self.network.parameters(), fused=True)
 
     def learn(self, budget: Budget, steps: int) -> None:
         """One batch of whole games, then one pass over what happened in them."""
@@ -94,11 +94,8 @@ class ChampionLearner:
         count = self.envs.num_envs
         observations, _ = self.envs.reset(seed=self.rng.integers(*EPISODE_SEEDS, count).tolist())
         games: list[list[Choice]] = [[] for _ in range(count)]
-        actions, playing, won = (
-            np.zeros(count, np.int64),
-            np.ones(count, bool),
-            np.zeros(count, bool),
-        )
+        actions = np.zeros(count, np.int64)
+        playing, won = np.ones(count, bool), np.zeros(count, bool)
         while playing.any():
             player.playing = [games[index] for index in np.flatnonzero(playing)]
             actions[playing] = player.act(observations[playing], deterministic=True)

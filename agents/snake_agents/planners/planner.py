@@ -8,13 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from snake_agents.agent import Agent
-from snake_agents.planners.position import Positions, decode
+from snake_agents.planners.position import Positions, action_towards, decode
 from snake_env import codes
 from snake_env.codes import Array
 from snake_env.games import offsets_for
 
 PLAN_MEMORY_CELLS = 10_000_000
-ACTION_FOR_TURN = np.array([codes.FORWARD, codes.TURN_RIGHT, codes.FORWARD, codes.TURN_LEFT])
 
 
 class Planner(Agent):
@@ -85,11 +84,9 @@ class PathFollower(Planner):
         if len(self._paths) > max(PLAN_MEMORY_CELLS // positions.grids.shape[1], 4 * len(games)):
             self._older_paths, self._paths = self._paths, {}
         playing = np.flatnonzero(games["food"] != codes.NO_CELL).tolist()
-        trails, row, lengths = (
-            positions.trails.tobytes(),
-            positions.trails[0].nbytes,
-            games["length"].tolist(),
-        )
+        trails, row = positions.trails.tobytes(), positions.trails[0].nbytes
+        lengths = games["length"].tolist()
+        # A key is two bytes for the fruit and two for each segment, from the tail to the head.
         keys = {i: trails[i * row : i * row + 2 + 2 * lengths[i]] for i in playing}
         paths = {
             i: self._paths.get(key) or self._older_paths.get(key, []) for i, key in keys.items()
@@ -107,7 +104,7 @@ class PathFollower(Planner):
         steps = np.zeros(len(games), np.int64)
         steps[playing] = [path[0] for path in paths.values()] - games["head"][playing]
         directions = (steps[:, None] == self.offsets).argmax(axis=1)
-        actions: Array = ACTION_FOR_TURN[(directions - games["heading"]) & 3]
+        actions: Array = action_towards(games["heading"], directions)
         return actions
 
 

@@ -1,6 +1,6 @@
 """From "planes" observations back to positions that the env's own rules can play on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from snake_env import codes
 from snake_env.codes import Array
 from snake_env.jit import inlined, kernel
 from snake_env.rules import GAME
+
+ACTION_FOR_TURN = np.array([codes.FORWARD, codes.TURN_RIGHT, codes.FORWARD, codes.TURN_LEFT])
 
 
 class Positions(NamedTuple):
@@ -68,9 +70,6 @@ def _decode(all_planes: Array, offsets: Array, positions: Positions) -> bool:
 
 
 @inlined
-def action_towards(heading: int, direction: int) -> int:
-    """The relative action that moves in `direction`; forward if that would be a reversal."""
-    for action in range(3):
-        if (heading + codes.QUARTER_TURNS[action]) & 3 == direction:
-            return action
-    return codes.FORWARD
+def action_towards(heading: Any, direction: Any) -> Any:
+    """The relative action that moves in `direction`, or forward for a reversal."""
+    return ACTION_FOR_TURN[(direction - heading) & 3]

@@ -1,0 +1,34 @@
+"""`dqn-snake` with one thing changed at a time, beside the baseline, at equal env steps."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from snake_zoo.recipe import read_recipe
+
+OUT = Path("runs/ablation")
+NO_SNAKE_HELP = {"safe_moves": False, "fatal_value": None}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "full": {},
+    "no-snake-help": NO_SNAKE_HELP,
+    "no-conservatism": {"conservatism": 0.0},
+    "no-averaging": {"average_over": 1},
+    "none-of-the-three": NO_SNAKE_HELP | {"conservatism": 0.0, "average_over": 1},
+    "one-step": {"n_steps": 1},
+    "double-dueling": {"double": True, "dueling": True},
+}
+
+
+def main() -> None:
+    OUT.mkdir(parents=True, exist_ok=True)
+    files = [OUT / f"{name}.toml" for name in VARIANTS]
+    for file, changes in zip(files, VARIANTS.values(), strict=True):
+        file.write_text(read_recipe("dqn-snake", changes | {"name": file.stem}).to_toml())
+    options = f"--steps 1500000 --seeds 5 --target 50 --set evaluation.count=10 --out {OUT}"
+    command = [sys.executable, "-m", "snake_zoo", "compare", *files, "sb3-dqn-snake"]
+    subprocess.run([*command, *options.split(), *sys.argv[1:]], check=True)
+
+
+if __name__ == "__main__":
+    main()
