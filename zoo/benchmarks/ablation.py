@@ -25,7 +25,7 @@ def main() -> None:
     files = [OUT / f"{name}.toml" for name in VARIANTS]
     for file, changes in zip(files, VARIANTS.values(), strict=True):
         file.write_text(read_recipe("dqn-snake", changes | {"name": file.stem}).to_toml())
-    options = f"--steps 1500000 --seeds 5 --target 50 --set evaluation.count=10 --out {OUT}"
+    options = f"--steps 1000000 --seeds 5 --target 50 --set evaluation.count=10 --out {OUT}"
     command = [sys.executable, "-m", "snake_zoo", "compare", *files, "sb3-dqn-snake"]
     subprocess.run([*command, *options.split(), *sys.argv[1:]], check=True)
 
