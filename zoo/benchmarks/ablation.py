@@ -1,4 +1,4 @@
-"""`dqn-snake` with one thing changed at a time, beside the baseline, at equal env steps."""
+"""`dqn-snake` with parts taken out, beside the baseline, at equal env steps."""
 
 import subprocess
 import sys
@@ -9,12 +9,18 @@ from snake_zoo.recipe import read_recipe
 
 OUT = Path("runs/ablation")
 NO_SNAKE_HELP = {"safe_moves": False, "fatal_value": None}
+NO_STEADYING = {"conservatism": 0.0, "average_over": 1}
+BASELINE_SETTINGS = read_recipe("sb3-dqn-snake").agent.model_dump(
+    include={"gamma", "epsilon", "learning_rate", "n_steps"}
+)
 VARIANTS: dict[str, dict[str, Any]] = {
     "full": {},
     "no-snake-help": NO_SNAKE_HELP,
     "no-conservatism": {"conservatism": 0.0},
     "no-averaging": {"average_over": 1},
-    "none-of-the-three": NO_SNAKE_HELP | {"conservatism": 0.0, "average_over": 1},
+    "none-of-the-three": NO_SNAKE_HELP | NO_STEADYING,
+    "as-baseline": BASELINE_SETTINGS | NO_SNAKE_HELP | NO_STEADYING,
+    "as-baseline-averaged": BASELINE_SETTINGS | NO_SNAKE_HELP | {"conservatism": 0.0},
     "one-step": {"n_steps": 1},
     "double-dueling": {"double": True, "dueling": True},
 }
