@@ -15,7 +15,7 @@ def test_samples_are_stretches_of_real_episodes(n_steps, frame_stack):
         "Snake-v0", 3, frame_stack=frame_stack, max_idle_steps=7, reward={"step": 0.25}
     )
     rng = np.random.default_rng(0)
-    collector = Collector(envs, rng, np.array([4, np.inf, np.inf]))
+    collector = Collector(envs, rng)
     memory = ReplayMemory(120, 3, envs.single_observation_space, 3, frame_stack)
     episodes, real = [[], [], []], set()
     for _ in range(150):  # wraps the ring several times
@@ -52,7 +52,7 @@ def test_a_memory_too_big_is_refused():
 def test_a_restored_collector_continues_identically(env_id):
     def make(rng):
         mode = None if env_id == "Snake-v0" else "sync"
-        return Collector(gymnasium.make_vec(env_id, 4, mode), rng, np.array([3, 7, 99, 99]))
+        return Collector(gymnasium.make_vec(env_id, 4, mode), rng)
 
     actions = np.random.default_rng(0).integers(2, size=(80, 4))
     rng, other_rng = np.random.default_rng(1), np.random.default_rng(2)
