@@ -124,12 +124,9 @@ def test_a_turn_straight_after_a_restart_counts():
 @pytest.fixture
 def desktop(start, start_zoo, program, wait_for):
     """Opens a `snake-zoo` window on a real X server."""
-    display = (
-        ":"
-        + start(program("Xvfb"), "-displayfd", 1, "-screen", 0, "800x700x24")
-        .stdout.readline()
-        .strip()
-    )
+    # Without -noreset, the server restarts after each screenshot and may turn the window away.
+    server = start(program("Xvfb"), "-displayfd", 1, "-noreset", "-screen", 0, "800x700x24")
+    display = ":" + server.stdout.readline().strip()
     environment = os.environ | {"DISPLAY": display, "SDL_VIDEODRIVER": "x11"}
 
     def xdotool(*words):
@@ -140,7 +137,8 @@ def desktop(start, start_zoo, program, wait_for):
     class Desktop:
         def open(self, *words):
             self.process = start_zoo(*words, env=environment)
-            wait_for(lambda: self.look().any())
+            wait_for(lambda: self.look().any() or self.process.poll() is not None)
+            assert self.process.poll() is None, self.process.stderr.read()
             window = (
                 xdotool("mousemove", "300", "300", "getmouselocation").split("window:")[1].strip()
             )
