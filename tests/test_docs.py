@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from snake_zoo.recipe import read_recipe
+from snake_zoo.runs.recipe import read_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -14,9 +14,9 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecTransposeImage
 
 from snake_agents.config import NetworkConfig, SB3Config
-from snake_agents.dqn import tensors
-from snake_agents.dqn.networks import NetworkAgent, QNetwork, make_body
 from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
+from snake_agents.networks import tensors
+from snake_agents.networks.q_network import NetworkAgent, QNetwork, make_body
 
 
 class SharedBody(BaseFeaturesExtractor):

@@ -7,14 +7,14 @@ import torch
 
 import snake_zoo
 from snake_agents.config import DQNConfig, NetworkConfig
-from snake_agents.dqn import tensors
 from snake_agents.dqn.learner import DQN, td_target
-from snake_agents.dqn.snake_encoder import SnakeEncoder
-from snake_agents.dqn.snake_views import BOARD_BLOCKED_MEAN, Viewer
 from snake_agents.learning import Budget
+from snake_agents.networks import tensors
+from snake_agents.networks.snake_encoder import SnakeEncoder
+from snake_agents.networks.snake_views import BOARD_BLOCKED_MEAN, Viewer
 from snake_env import codes
-from snake_zoo.learners import make_learner
-from snake_zoo.recipe import read_recipe
+from snake_zoo.kinds import make_learner
+from snake_zoo.runs.recipe import read_recipe
 
 SMALL_SNAKE = {
     "env.size": 6,

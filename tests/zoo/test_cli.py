@@ -13,8 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from snake_env import codes, drawing
 from snake_zoo.catalog import RECIPES
-from snake_zoo.env_spec import EnvSpec
-from snake_zoo.windows import HandGame, Turns
+from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.viewing.windows import HandGame, Turns
 
 
 def test_list_prints_recipes_to_start_from(zoo):

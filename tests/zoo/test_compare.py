@@ -13,10 +13,10 @@ import pytest
 from PIL import Image
 
 from snake_zoo.catalog import PRETRAINED, RECIPES
-from snake_zoo.comparison import make_entries
-from snake_zoo.executors import open_executor
-from snake_zoo.recipe import read_recipe
-from snake_zoo.run_folder import RunFolder
+from snake_zoo.comparing.comparison import make_entries
+from snake_zoo.comparing.executors import open_executor
+from snake_zoo.runs.recipe import read_recipe
+from snake_zoo.runs.run_folder import RunFolder
 
 HOSTILE_NAME = "=1+1 <script>document.title='owned'</script> $\\frac$ [/bold]"
 PLAYER = """

@@ -11,8 +11,8 @@ from stable_baselines3.common.monitor import Monitor
 
 import snake_zoo
 from snake_zoo.catalog import PRETRAINED, SCRIPTED
-from snake_zoo.inspection import export_sb3
-from snake_zoo.run_folder import RunFolder
+from snake_zoo.runs.run_folder import RunFolder
+from snake_zoo.viewing.inspection import export_sb3
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from snake_zoo.catalog import RECIPES
-from snake_zoo.recipe import parse_overrides, read_recipe
+from snake_zoo.runs.recipe import parse_overrides, read_recipe
 
 LAKE = ["SFFF", "FHFH", "FFFG"]
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import snake_zoo
-from snake_zoo import statistics
-from snake_zoo.env_spec import EnvSpec
+from snake_zoo.comparing import statistics
 from snake_zoo.evaluation import play
+from snake_zoo.tasks.env_spec import EnvSpec
 
 
 def test_worked_numbers():

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import snake_zoo
-from snake_zoo import training
-from snake_zoo.run_folder import RunFolder
+from snake_zoo.runs import training
+from snake_zoo.runs.run_folder import RunFolder
 
 SMALL = {
     "num_envs": 8,
@@ -35,8 +35,8 @@ RUNS = {
 }
 # The command line, with checkpoints often enough to test in a moment.
 EAGER_ZOO = """
-import snake_zoo.training, snake_zoo.__main__
-snake_zoo.training.CHECKPOINT_SECONDS = 0.2
+import snake_zoo.runs.training, snake_zoo.__main__
+snake_zoo.runs.training.CHECKPOINT_SECONDS = 0.2
 snake_zoo.__main__.main()
 """
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from snake_zoo.recipe import read_recipe
+from snake_zoo.runs.recipe import read_recipe
 
 OUT = Path("runs/ablation")
 NO_SNAKE_HELP = {"safe_moves": False, "fatal_value": None}

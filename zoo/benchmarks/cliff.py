@@ -10,7 +10,7 @@ from snake_agents.config import TabularConfig
 from snake_agents.learning import Budget
 from snake_agents.tabular.exact import policy_return
 from snake_agents.tabular.learner import TabularLearner
-from snake_zoo.plots import COLOURS
+from snake_zoo.viewing.plots import COLOURS
 
 SEEDS, EPISODES, GROUP = 20, 1000, 20
 

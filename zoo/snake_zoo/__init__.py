@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from snake_zoo.evaluation import evaluate
-    from snake_zoo.loading import load
-    from snake_zoo.training import train
+    from snake_zoo.runs.loading import load
+    from snake_zoo.runs.training import train
 
 __all__ = ["evaluate", "load", "train"]
-_MODULES = {"evaluate": "evaluation", "load": "loading", "train": "training"}
+_MODULES = {"evaluate": "evaluation", "load": "runs.loading", "train": "runs.training"}
 
 
 def __getattr__(name: str) -> Any:

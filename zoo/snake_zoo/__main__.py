@@ -28,7 +28,7 @@ def main() -> None:
             f'    pip install ".[{extra}]"'
         )
     except (ValueError, OSError, ArithmeticError) as error:
-        from snake_zoo.formats import printable
+        from snake_zoo.viewing.formats import printable
 
         sys.exit(printable(f"Error: {error}"))
 

@@ -14,7 +14,7 @@ from typer import Argument, Option
 from snake_zoo import catalog
 
 if TYPE_CHECKING:
-    from snake_zoo.loading import ZooAgent
+    from snake_zoo.runs.loading import ZooAgent
 
 app = typer.Typer(
     help="Train, evaluate, watch and compare agents for Snake and FrozenLake.",
@@ -100,9 +100,10 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe into a run folder."""
-    from snake_zoo import progress, training
-    from snake_zoo.recipe import parse_overrides
-    from snake_zoo.run_folder import RunFolder
+    from snake_zoo.runs import training
+    from snake_zoo.runs.recipe import parse_overrides
+    from snake_zoo.runs.run_folder import RunFolder
+    from snake_zoo.viewing import progress
 
     overrides = parse_overrides(changes or []) | ({"agent.device": device} if device else {})
     with (
@@ -146,8 +147,10 @@ def eval_(
     as_json: AsJson = False,
 ) -> None:
     """Score an agent: greedy play, with 95% intervals over its games."""
-    from snake_zoo import evaluation, formats, statistics
-    from snake_zoo.leaderboard import summary_row
+    from snake_zoo import evaluation
+    from snake_zoo.comparing import statistics
+    from snake_zoo.comparing.leaderboard import summary_row
+    from snake_zoo.viewing import formats
 
     player = _agent(agent, changes)
     games = evaluation.evaluate(player, episodes, seed)
@@ -187,11 +190,11 @@ def watch(
         raise ValueError(f"--record needs a file name that ends in .gif, not {record}")
     player = _agent(agent, changes)
     if record is None:
-        from snake_zoo import windows
+        from snake_zoo.viewing import windows
 
         windows.watch(player, speed, seed, episodes)
         return
-    from snake_zoo.replays import record_gif
+    from snake_zoo.viewing.replays import record_gif
 
     _without_display()
     record.parent.mkdir(parents=True, exist_ok=True)
@@ -207,8 +210,8 @@ def play(
     seed: Annotated[int | None, Option(min=0, help="The first game's seed.")] = None,
 ) -> None:
     """Play Snake yourself, with the arrow keys or WASD."""
-    from snake_zoo.env_spec import EnvSpec
-    from snake_zoo.windows import play_by_hand
+    from snake_zoo.tasks.env_spec import EnvSpec
+    from snake_zoo.viewing.windows import play_by_hand
 
     play_by_hand(EnvSpec().updated(size=size, level=level), speed, seed)
 
@@ -238,8 +241,9 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Train recipes side by side and write a report. Without recipes, a two-minute tour."""
-    from snake_zoo import comparison, formats, report, summary
-    from snake_zoo.recipe import budget_overrides, parse_overrides
+    from snake_zoo.comparing import comparison, report, summary
+    from snake_zoo.runs.recipe import budget_overrides, parse_overrides
+    from snake_zoo.viewing import formats
 
     entries = comparison.make_entries(
         recipes or [], budget_overrides(steps, minutes), parse_overrides(changes or [])
@@ -283,8 +287,9 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for better settings, and write the best as a recipe."""
-    from snake_zoo import training, tuning
-    from snake_zoo.recipe import budget_overrides, parse_overrides, read_recipe
+    from snake_zoo.comparing import tuning
+    from snake_zoo.runs import training
+    from snake_zoo.runs.recipe import budget_overrides, parse_overrides, read_recipe
 
     chosen = read_recipe(recipe, parse_overrides(changes or []) | budget_overrides(steps, minutes))
     with _stoppable():
@@ -303,7 +308,8 @@ def plot(
     agent: AgentName, out: Annotated[Path | None, Option(help="By default runs/plots-NAME.")] = None
 ) -> None:
     """Draw a run's curves, a DQN's losses and a lake policy; print a Q-table."""
-    from snake_zoo import formats, inspection, training
+    from snake_zoo.runs import training
+    from snake_zoo.viewing import formats, inspection
 
     player = _agent(agent, None)
     files = inspection.pictures(player)
@@ -324,8 +330,8 @@ def leaderboard(
     as_json: AsJson = False,
 ) -> None:
     """Score agents on the same games, as Markdown tables."""
-    from snake_zoo import formats
-    from snake_zoo.leaderboard import score_all, tables
+    from snake_zoo.comparing.leaderboard import score_all, tables
+    from snake_zoo.viewing import formats
 
     with _stoppable("Stopped."):
         tasks = score_all(agents or [*catalog.PRETRAINED, *catalog.SCRIPTED], episodes, jobs)
@@ -339,15 +345,15 @@ def leaderboard(
 @app.command()
 def export(agent: AgentName, file: Annotated[Path, Argument(help="A new .zip file.")]) -> None:
     """Save a Stable-Baselines3 agent as the zip that DQN.load opens."""
-    from snake_zoo.inspection import export_sb3
+    from snake_zoo.viewing.inspection import export_sb3
 
     export_sb3(_agent(agent, None), file)
     print(f"Wrote {file}")
 
 
 def _agent(name: str, changes: list[str] | None) -> "ZooAgent":
-    from snake_zoo.loading import load_typed
-    from snake_zoo.recipe import parse_overrides
+    from snake_zoo.runs.loading import load_typed
+    from snake_zoo.runs.recipe import parse_overrides
 
     keywords = {
         key.removeprefix("env."): value for key, value in parse_overrides(changes or []).items()

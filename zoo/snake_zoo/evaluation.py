@@ -10,7 +10,7 @@ from snake_agents.tabular import exact
 from snake_agents.tabular.model import Model, model_of
 from snake_env.checks import whole_number
 from snake_env.codes import Array
-from snake_zoo.env_spec import EnvSpec
+from snake_zoo.tasks.env_spec import EnvSpec
 
 # Four ranges that never meet: reported games start from 0, then come the games that score tuning
 # trials, those that choose a run's checkpoint and, from 2**32, training episodes.

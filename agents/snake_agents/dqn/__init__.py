@@ -1,1 +1,1 @@
-"""Our DQN, and the networks that it shares with the Stable-Baselines3 baseline."""
+"""Our DQN: the learner, its returns and the replay memory."""

@@ -10,12 +10,12 @@ from gymnasium.vector import VectorEnv
 from torch import Tensor
 
 from snake_agents.config import DQNConfig
-from snake_agents.dqn import tensors
 from snake_agents.dqn.collector import Collector
 from snake_agents.dqn.episodes import EpisodeLog
-from snake_agents.dqn.networks import NetworkAgent, QNetwork
 from snake_agents.dqn.replay import Batch, ReplayMemory
 from snake_agents.learning import Arrays, Budget, Diverged, Tally, prefixed, under
+from snake_agents.networks import tensors
+from snake_agents.networks.q_network import NetworkAgent, QNetwork
 from snake_env.codes import Array
 
 WARM_UP_UPDATES = 50  # Adam's first steps rest on too few gradients to take at full size

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from snake_agents.config import ChampionConfig
-from snake_agents.dqn.networks import QNetwork
+from snake_agents.networks.q_network import QNetwork
 from snake_agents.planners.candidates import LENGTHS_COMPARED, PICTURE_PLANES, Candidates, propose
 from snake_agents.planners.lanes import no_lanes
 from snake_agents.planners.planner import PathFollower, plain_floor, require_planes

@@ -9,8 +9,8 @@ import torch
 from gymnasium.vector import VectorEnv
 
 from snake_agents.config import ChampionConfig
-from snake_agents.dqn import tensors
 from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
+from snake_agents.networks import tensors
 from snake_agents.planners.champion import STEPS_PER_OUTPUT, Champion, Choice
 from snake_agents.planners.position import Positions
 

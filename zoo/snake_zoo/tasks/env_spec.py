@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, field_validator
 import snake_env  # noqa: F401  (registers Snake-v0)
 from snake_env import levels
 from snake_env.checks import whole_number
-from snake_zoo import lakes
 from snake_zoo.catalog import nearest
+from snake_zoo.tasks import lakes
 
 SNAKE = "Snake-v0"
 DEFAULT_TIME_LIMIT = 1000  # for envs that have none, where a greedy policy may walk for ever

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from PIL import Image
 
-from snake_zoo.loading import ZooAgent
+from snake_zoo.runs.loading import ZooAgent
 
 MAX_FRAMES, MAX_PIXELS, PALETTE_SAMPLES = 1500, 300_000_000, 8
 LONGEST_GAME_SECONDS, FRAME_MILLISECONDS, END_MILLISECONDS = 25, (40, 200), 2000

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from snake_agents.agent import ValueAgent, discrete_size
 from snake_agents.config import NetworkConfig
-from snake_agents.dqn.snake_encoder import SnakeEncoder
+from snake_agents.networks.snake_encoder import SnakeEncoder
 from snake_env.codes import Array
 
 VALUES_CHUNK = 512  # larger batches fall out of the cache and run slower

@@ -7,16 +7,16 @@ import numpy as np
 
 from snake_agents.config import SB3Config
 from snake_agents.tabular.table import TableAgent
-from snake_zoo.formats import Rows
-from snake_zoo.learners import make_sb3_envs
-from snake_zoo.loading import ZooAgent
-from snake_zoo.run_folder import RunFolder
+from snake_zoo.kinds import make_sb3_envs
+from snake_zoo.runs.loading import ZooAgent
+from snake_zoo.runs.run_folder import RunFolder
+from snake_zoo.viewing.formats import Rows
 
 
 def pictures(agent: ZooAgent) -> dict[str, bytes]:
     """PNG files by name."""
-    from snake_zoo import plots
     from snake_zoo.evaluation import exact_figures
+    from snake_zoo.viewing import plots
 
     if agent.folder is None:
         raise ValueError(f"{agent.name} was not trained, so it has nothing to plot")

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from snake_zoo.env_spec import EnvSpec
 from snake_zoo.evaluation import Results, exact_figures, play
-from snake_zoo.learners import using_threads
-from snake_zoo.loading import load, load_typed
-from snake_zoo.progress import showing_progress
-from snake_zoo.recipe import Recipe
-from snake_zoo.run_folder import METADATA, METRICS, RECIPE, WEIGHTS, RunFolder
-from snake_zoo.training import train
+from snake_zoo.kinds import using_threads
+from snake_zoo.runs.loading import load, load_typed
+from snake_zoo.runs.recipe import Recipe
+from snake_zoo.runs.run_folder import METADATA, METRICS, RECIPE, WEIGHTS, RunFolder
+from snake_zoo.runs.training import train
+from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.viewing.progress import showing_progress
 
 GAMES = "games.json"
 

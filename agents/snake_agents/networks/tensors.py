@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from snake_agents.config import DeepConfig
-from snake_agents.dqn.networks import QNetwork
 from snake_agents.learning import Arrays, prefixed, under
+from snake_agents.networks.q_network import QNetwork
 
 ADAM_BETAS = (0.9, 0.99)  # a short memory of gradient sizes, since the targets keep moving
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from snake_env.codes import Array
-from snake_zoo import lakes
-from snake_zoo.run_folder import Row
+from snake_zoo.runs.run_folder import Row
+from snake_zoo.tasks import lakes
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 X_LABELS = {"steps": "env steps", "seconds": "seconds, start-up included"}

@@ -20,7 +20,7 @@ from snake_agents.config import (
 )
 from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
-from snake_zoo.env_spec import EnvSpec
+from snake_zoo.tasks.env_spec import EnvSpec
 
 Overrides = Mapping[str, Any]
 AGENT_KINDS: dict[str, type[BaseModel]] = {

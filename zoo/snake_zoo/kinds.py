@@ -8,8 +8,8 @@ from snake_agents.agent import Agent
 from snake_agents.config import ChampionConfig, DQNConfig, TabularConfig
 from snake_agents.learning import Arrays, Learner
 from snake_agents.tabular.table import TableAgent, table_shape
-from snake_zoo.env_spec import EnvSpec
-from snake_zoo.recipe import Recipe
+from snake_zoo.runs.recipe import Recipe
+from snake_zoo.tasks.env_spec import EnvSpec
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -52,8 +52,8 @@ def make_player(recipe: Recipe, weights: Arrays) -> Agent:
     if isinstance(config, TabularConfig):
         _require_fit(shapes, {"q": table_shape(*spaces)})
         return TableAgent(weights["q"])
-    from snake_agents.dqn.networks import NetworkAgent, QNetwork
-    from snake_agents.dqn.tensors import load_arrays, module_arrays
+    from snake_agents.networks.q_network import NetworkAgent, QNetwork
+    from snake_agents.networks.tensors import load_arrays, module_arrays
     from snake_agents.planners.champion import Champion
 
     player: Champion | NetworkAgent

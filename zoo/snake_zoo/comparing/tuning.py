@@ -10,10 +10,10 @@ import optuna
 
 from snake_agents.learning import Diverged
 from snake_zoo.evaluation import TUNING_SEED, exact_figures, play
-from snake_zoo.loading import load
-from snake_zoo.recipe import Range, Recipe
-from snake_zoo.run_folder import Row, RunFolder
-from snake_zoo.training import train
+from snake_zoo.runs.loading import load
+from snake_zoo.runs.recipe import Range, Recipe
+from snake_zoo.runs.run_folder import Row, RunFolder
+from snake_zoo.runs.training import train
 
 # Trial n trains on this seed plus n, far from those that `compare` reports on.
 FIRST_TRAINING_SEED = 1_000_000

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from snake_agents.config import TabularConfig
-from snake_zoo import jobs
 from snake_zoo.catalog import RECIPES, SCRIPTED
-from snake_zoo.env_spec import EnvSpec
+from snake_zoo.comparing import jobs
+from snake_zoo.comparing.executors import open_executor
 from snake_zoo.evaluation import play
-from snake_zoo.executors import open_executor
-from snake_zoo.formats import printable
-from snake_zoo.learners import make_learner
-from snake_zoo.loading import ZooAgent, is_import_name, load, load_typed
-from snake_zoo.recipe import Overrides, Recipe, read_recipe
-from snake_zoo.run_folder import Row, RunFolder
-from snake_zoo.training import file_name
+from snake_zoo.kinds import make_learner
+from snake_zoo.runs.loading import ZooAgent, is_import_name, load, load_typed
+from snake_zoo.runs.recipe import Overrides, Recipe, read_recipe
+from snake_zoo.runs.run_folder import Row, RunFolder
+from snake_zoo.runs.training import file_name
+from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.viewing.formats import printable
 
 DEFAULT_MINUTES = 1.0
 VIEW_KEYWORDS = ("observation", "actions", "frame_stack")

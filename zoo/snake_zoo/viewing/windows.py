@@ -10,9 +10,9 @@ import numpy as np
 from snake_env import codes, drawing
 from snake_env.drawing import pygame  # type: ignore[attr-defined]  # imported without its banner
 from snake_env.window import NO_DISPLAY, Window, has_display
-from snake_zoo.env_spec import EnvSpec
-from snake_zoo.loading import ZooAgent
-from snake_zoo.replays import Moment, episode
+from snake_zoo.runs.loading import ZooAgent
+from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.viewing.replays import Moment, episode
 
 REFRESH_RATE = 60
 SPEED_RANGE = (0.5, 1000.0)  # steps per second

@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from snake_zoo import plots
-from snake_zoo.formats import write_csv
-from snake_zoo.replays import record_gif
-from snake_zoo.summary import Section
-from snake_zoo.training import file_name
+from snake_zoo.comparing.summary import Section
+from snake_zoo.runs.training import file_name
+from snake_zoo.viewing import plots
+from snake_zoo.viewing.formats import write_csv
+from snake_zoo.viewing.replays import record_gif
 
 
 def write_report(sections: list[Section], failures: list[str], out: Path) -> list[Path]:

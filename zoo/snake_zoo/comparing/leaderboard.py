@@ -4,12 +4,12 @@ import sys
 from concurrent.futures import as_completed
 from typing import Any
 
-from snake_zoo import jobs
-from snake_zoo.comparison import Entry
-from snake_zoo.executors import open_executor
-from snake_zoo.formats import SCORE_FORMATS, Rows, figure
-from snake_zoo.loading import load_typed
-from snake_zoo.statistics import summarise
+from snake_zoo.comparing import jobs
+from snake_zoo.comparing.comparison import Entry
+from snake_zoo.comparing.executors import open_executor
+from snake_zoo.comparing.statistics import summarise
+from snake_zoo.runs.loading import load_typed
+from snake_zoo.viewing.formats import SCORE_FORMATS, Rows, figure
 
 
 def score_all(

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from snake_agents.config import NetworkConfig
-from snake_agents.dqn.snake_views import BOARD_PLANES, Viewer
+from snake_agents.networks.snake_views import BOARD_PLANES, Viewer
 
 
 class SnakeEncoder(nn.Module):

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from snake_zoo import statistics
-from snake_zoo.comparison import Entry, Trial
+from snake_zoo.comparing import statistics
+from snake_zoo.comparing.comparison import Entry, Trial
 from snake_zoo.evaluation import Results
-from snake_zoo.formats import MISSING, SCORE_FORMATS, Rows, figure, shares
-from snake_zoo.recipe import Recipe
+from snake_zoo.runs.recipe import Recipe
+from snake_zoo.viewing.formats import MISSING, SCORE_FORMATS, Rows, figure, shares
 
 DEFAULT_TARGET_SHARE = 0.8
 

@@ -13,9 +13,9 @@ import gymnasium
 from snake_agents.agent import Agent
 from snake_env.codes import Array
 from snake_zoo.catalog import PRETRAINED, SCRIPTED, Source, is_path, nearest
-from snake_zoo.env_spec import EnvSpec
-from snake_zoo.learners import make_player
-from snake_zoo.run_folder import RunFolder
+from snake_zoo.kinds import make_player
+from snake_zoo.runs.run_folder import RunFolder
+from snake_zoo.tasks.env_spec import EnvSpec
 
 _IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")
 

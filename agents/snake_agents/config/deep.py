@@ -1,62 +1,12 @@
-"""Every learner's settings. Nothing heavy is imported, so a recipe is checked at once."""
+"""The settings of the networks and of both DQNs."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
+from snake_agents.config.base import Schedule, Settings
+
 Width = Annotated[int, Field(ge=1, le=4096)]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class Schedule(Settings):
-    """A value that moves from `start` to `end` during training. A plain number stays constant."""
-
-    start: Fraction
-    end: Fraction
-    until: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """The share of the budget after which it stays at `end`."""
-    shape: Literal["linear", "geometric"] = "linear"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        if isinstance(value, dict | Schedule):
-            return value
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
-            raise ValueError("use a number from 0 to 1, or a table of start, end, until and shape")
-        return {"start": value, "end": value}
-
-    @model_validator(mode="after")
-    def _check_ends(self) -> Self:
-        if self.shape == "geometric" and 0 in (self.start, self.end):
-            raise ValueError("a geometric schedule needs a start and an end above 0")
-        return self
-
-    def __call__(self, progress: float) -> float:
-        share = min(progress / self.until, 1.0)
-        if self.shape == "geometric":
-            return float(self.start * (self.end / self.start) ** share)
-        return self.start + (self.end - self.start) * share
-
-
-class TabularConfig(Settings):
-    kind: Literal["tabular"] = "tabular"
-    method: Literal["sarsa", "expected-sarsa", "n-step-sarsa", "sarsa-lambda", "q-learning"] = (
-        "sarsa"
-    )
-    gamma: Fraction = 0.99
-    alpha: Schedule = Schedule(start=0.2, end=0.002, shape="geometric")
-    epsilon: Schedule = Schedule(start=1.0, end=0.01, shape="geometric")
-    initial_value: float = 0.0
-    """What the table starts at. A value above the true ones draws the agent to untried moves."""
-    n_steps: Annotated[int, Field(ge=1, le=1000)] = 4
-    """For n-step-sarsa: the rewards summed before bootstrapping."""
-    trace_decay: Fraction = 0.8
-    """For sarsa-lambda: lambda."""
 
 
 class NetworkConfig(Settings):
@@ -141,23 +91,3 @@ class DQNConfig(DeepConfig):
 class SB3Config(DeepConfig):
     kind: Literal["sb3-dqn"] = "sb3-dqn"
     max_grad_norm: Annotated[float, Field(gt=0)] = 10.0
-
-
-class ChampionConfig(Settings):
-    kind: Literal["champion"] = "champion"
-    network: NetworkConfig = NetworkConfig(encoder="conv", channels=(16, 16), hidden=(64,))
-    careful_from: Fraction = 0.4
-    """The share of the floor from which on the snake keeps a way through every free cell."""
-    candidates: Annotated[int, Field(ge=1, le=1024)] = 16
-    """Paths that the network compares, of the shortest length and again of the next."""
-    effort: Annotated[int, Field(ge=1, le=10**7)] = 4000
-    """Moves that the search tries for each length of path."""
-    training_share: Annotated[float, Field(gt=0, le=1)] = 0.25
-    """The share of `candidates` and `effort` that training games use."""
-    num_envs: Annotated[int, Field(ge=1, le=8192)] = 64
-    """Games played between two spells of learning."""
-    gamma: Fraction = 0.9
-    """The discount from one fruit to the next."""
-    trace_decay: Fraction = 0.5
-    learning_rate: Schedule = Schedule(start=2e-3, end=0.0)
-    batch_size: Annotated[int, Field(ge=1, le=65_536)] = 128

@@ -21,9 +21,9 @@ from snake_agents.learning import Arrays, Budget, Diverged, Learner, prefixed, u
 from snake_agents.tabular.model import model_of
 from snake_zoo.catalog import Source
 from snake_zoo.evaluation import CHECKPOINT_SEED, exact_score, play
-from snake_zoo.learners import make_learner, using_threads
-from snake_zoo.recipe import Overrides, Recipe, budget_overrides, read_recipe
-from snake_zoo.run_folder import Metadata, Row, RunFolder
+from snake_zoo.kinds import make_learner, using_threads
+from snake_zoo.runs.recipe import Overrides, Recipe, budget_overrides, read_recipe
+from snake_zoo.runs.run_folder import Metadata, Row, RunFolder
 
 CHECKPOINT_SECONDS = 10.0
 METRIC_ROWS = 200

@@ -10,9 +10,9 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from snake_zoo.formats import printable
-from snake_zoo.run_folder import Row
-from snake_zoo.training import Listener
+from snake_zoo.runs.run_folder import Row
+from snake_zoo.runs.training import Listener
+from snake_zoo.viewing.formats import printable
 
 LINE_SECONDS = 10.0
 

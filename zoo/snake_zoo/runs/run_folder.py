@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from snake_agents.learning import Arrays
 from snake_env.textfiles import read_text
-from snake_zoo.recipe import Recipe, build_recipe, read_toml
+from snake_zoo.runs.recipe import Recipe, build_recipe, read_toml
 
 FORMAT_VERSION = 1
 RECIPE, METADATA, METRICS = "recipe.toml", "run.json", "metrics.csv"

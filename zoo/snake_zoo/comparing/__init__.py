@@ -1,0 +1,1 @@
+"""Jobs, executors, statistics, tuning, the summary and the report."""

@@ -1,0 +1,1 @@
+"""Recipes, training, run folders and loading."""

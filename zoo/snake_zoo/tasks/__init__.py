@@ -1,0 +1,1 @@
+"""What is particular to Snake, to lakes and to any other env."""

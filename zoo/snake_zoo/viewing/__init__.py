@@ -1,0 +1,1 @@
+"""Plots, replays, windows, tables and progress."""
