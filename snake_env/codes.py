@@ -23,7 +23,7 @@ DIRECTION_SHADE = 63
 
 # The order matters: outcomes up to HIT_BODY terminate an episode, the later ones truncate it.
 PLAYING, WON, HIT_WALL, HIT_BODY, STARVED, OUT_OF_TIME = range(6)
-OUTCOME_NAMES = (None, "won", "wall", "body", "starved", None)
+OUTCOME_NAMES = ("playing", "won", "wall", "body", "starved", "playing")
 
-NO_CELL = -1
+NO_CELL = NO_LEVEL = -1
 START_LENGTH = 3

@@ -38,9 +38,13 @@ Colour = tuple[int, int, int]
 
 def draw(games: Games, index: int) -> pygame.Surface:
     game, links = games.state.games[index], games.state.links[index]
-    rows, columns = games.board.walls.shape
+    # The largest board sets the picture's size, so that a video or a window keeps one shape.
+    rows, columns = games.boards.shape
     scale = max(4, BOARD_PIXELS // max(rows, columns) // 2 * 2)  # even, as video codecs want
-    board = _empty_board(games.board.walls.tobytes(), columns, scale).copy()
+    width, height = columns * scale, rows * scale
+    walls = games.board_of(index).walls
+    scale = min(height // walls.shape[0], width // walls.shape[1])
+    board = _empty_board(walls.tobytes(), walls.shape[1], scale).copy()
 
     def centre(cell: int) -> pygame.Vector2:
         return pygame.Vector2(cell % columns + 0.5, cell // columns + 0.5) * scale
@@ -59,9 +63,11 @@ def draw(games: Games, index: int) -> pygame.Surface:
     if crashed:
         _draw_crash(board, centre(game["head"]) + 0.7 * ahead, scale)
 
-    picture = pygame.Surface((max(board.width, MIN_WIDTH), board.height + BAR_HEIGHT))
+    picture = pygame.Surface((max(width, MIN_WIDTH), height + BAR_HEIGHT))
     picture.fill(BACKGROUND)
-    picture.blit(board, ((picture.width - board.width) // 2, BAR_HEIGHT))
+    picture.blit(
+        board, ((picture.width - board.width) // 2, BAR_HEIGHT + (height - board.height) // 2)
+    )
     middle = BAR_HEIGHT // 2 + 1
     write(picture, f"Fruits {game['fruits']}", TEXT, midleft=(10, middle))
     write(picture, f"Step {game['steps']}", FAINT_TEXT, midright=(picture.width - 10, middle))

@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from snake_env import rules
-from snake_env.codes import HIT_BODY, OUTCOME_NAMES, PLAYING, Array
+from snake_env.codes import HIT_BODY, NO_LEVEL, OUTCOME_NAMES, PLAYING, Array
+from snake_env.errors import InputError
 from snake_env.frame_stack import FrameHistory
 from snake_env.games import Games
 from snake_env.jit import bound_to
@@ -17,7 +18,7 @@ from snake_env.renderer import RENDER_METADATA, Renderer
 _ONLY_GAME = np.zeros(1, np.int64)
 # Looking up the argument types would cost more than the step itself.
 _step = bound_to(rules.step, Games(1).state, 0, 0)
-_restart = bound_to(rules.restart, Games(1).state, 0)
+_restart = bound_to(rules.restart, Games(1).state, 0, 0)
 
 
 class SnakeEnv(gymnasium.Env[Any, Any]):
@@ -30,10 +31,10 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
     Terminated: on hitting a wall or the body, which leaves the board as it was, or on filling the
         floor. Entering the cell that the tail is leaving is legal.
     Truncated: after `max_idle_steps` steps without a fruit, by default 4 for each floor cell.
-    Info: `fruits`, and at the end `outcome`: "won", "wall", "body" or "starved".
+    Info: `fruits`, and `outcome`: "playing", then "won", "wall", "body" or "starved".
 
-    The keywords `size`, `level`, `observation`, `actions`, `reward`, `max_idle_steps` and
-    `frame_stack` change these defaults; docs/environment.md lists their values.
+    The keywords `size`, `level`, `levels`, `start`, `observation`, `actions`, `reward`,
+    `max_idle_steps` and `frame_stack` change these defaults; docs/environment.md has their values.
     `reset(options={"snake": [(row, column), ...], "food": (row, column)})` sets up a position.
     """
 
@@ -65,9 +66,9 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
             stream = self.np_random.integers(2**63) if seed is None else seed
             games.seed(_ONLY_GAME, [int(stream)])
         if position is None:
-            _restart(games.state, 0)
+            _restart(games.state, 0, NO_LEVEL)
         else:
-            rules.start_games(games.state, _ONLY_GAME, *position)
+            games.start(_ONLY_GAME, position)
         self._playing = True
 
         observation = games.observe(games.state)[0]
@@ -76,7 +77,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
             observation = self._history.stack()
         if self.render_mode == "human":
             self.render()
-        return observation, {"fruits": 0}
+        return observation, {"fruits": 0, "outcome": "playing"}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         games = self.games
@@ -85,7 +86,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         except TypeError:
             choice = -1
         if not 0 <= choice < games.action_count:
-            raise ValueError(
+            raise InputError(
                 f"action must be an integer from 0 to {games.action_count - 1}, not {action!r}"
             )
         if not self._playing:
@@ -99,7 +100,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         if self.render_mode == "human":
             self.render()
         if outcome == PLAYING:
-            return observation, reward, False, False, {"fruits": fruits}
+            return observation, reward, False, False, {"fruits": fruits, "outcome": "playing"}
         self._playing = False
         info = {"fruits": fruits, "outcome": OUTCOME_NAMES[outcome]}
         return observation, reward, outcome <= HIT_BODY, outcome > HIT_BODY, info

@@ -12,13 +12,14 @@ from gymnasium.vector.utils import batch_space
 
 from snake_env.checks import whole_number
 from snake_env.codes import Array
+from snake_env.errors import InputError
 
 MAX_FRAMES = 256
 
 
 def stacked_space(space: spaces.Space[Any], depth: int) -> spaces.Space[Any]:
     if space.shape is None:
-        raise ValueError(f"frame_stack needs observations that are arrays or numbers, not {space}")
+        raise InputError(f"frame_stack needs observations that are arrays or numbers, not {space}")
     return batch_space(space, whole_number("frame_stack", depth, 1, MAX_FRAMES))
 
 

@@ -1,18 +1,21 @@
 """A batch of games built from the env's keywords: what every interface is a thin layer over."""
 
+import functools
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from snake_env import rules
 from snake_env.checks import one_of, whole_number
-from snake_env.codes import COLUMN_STEP, NO_CELL, ROW_STEP, WALL, Array
+from snake_env.codes import COLUMN_STEP, NO_CELL, NO_LEVEL, ROW_STEP, WALL, Array
+from snake_env.errors import InputError
 from snake_env.frame_stack import stacked_space
-from snake_env.levels import Cell, make_board
+from snake_env.level_sets import Boards, make_boards
+from snake_env.levels import Board
 from snake_env.observations import OBSERVERS
 from snake_env.textfiles import MapSource
 
@@ -20,6 +23,14 @@ MAX_BYTES = 4 * 2**30
 NO_LIMIT = 2**62
 IDLE_STEPS_PER_FLOOR_CELL = 4
 UNIT_REWARDS = {"fruit": 1.0, "death": -1.0, "step": 0.0, "win": 0.0}
+
+
+class Position(NamedTuple):
+    """What `reset`'s options ask for, checked."""
+
+    level: int = NO_LEVEL
+    snake: Array | None = None
+    food: int = NO_CELL
 
 
 class Games:
@@ -30,6 +41,8 @@ class Games:
         *,
         size: int | tuple[int, int] | None = None,
         level: MapSource | None = None,
+        levels: Sequence[Any] | Mapping[str, Any] | None = None,
+        start: str = "fixed",
         observation: str = "grid",
         actions: str = "relative",
         reward: str | Mapping[str, float] = "length",
@@ -38,17 +51,20 @@ class Games:
         **unknown: Any,
     ) -> None:
         if unknown:
-            raise ValueError(
-                f"Snake-v0 has no keyword {next(iter(unknown))!r}; it takes size, level, "
-                "observation, actions, reward, max_idle_steps, frame_stack and render_mode"
+            # Python's own wording: TorchRL reads it to learn which keywords to leave out.
+            raise TypeError(
+                f"Snake-v0 got an unexpected keyword argument {next(iter(unknown))!r}; it takes "
+                "size, level, levels, start, observation, actions, reward, max_idle_steps, "
+                "frame_stack and render_mode"
             )
+        one_of("start", start, ("fixed", "random"))
         one_of("observation", observation, OBSERVERS)
         one_of("actions", actions, ("relative", "absolute"))
         absolute = actions == "absolute"
         self.count = whole_number("num_envs", count, 1, NO_LIMIT)
-        self.board = make_board(size, level)
+        self.boards = make_boards(size, level, levels)
         self.action_count = 4 if absolute else 3
-        observer = OBSERVERS[observation](self.board.walls, absolute)
+        observer = OBSERVERS[observation](self.boards, absolute)
         self.observe = observer.observe
         self.space: spaces.Space[Any] = (
             observer.space if frame_stack is None else stacked_space(observer.space, frame_stack)
@@ -56,43 +72,59 @@ class Games:
         self._require_memory()
 
         settings = np.zeros(1, rules.RULES)
-        settings["offsets"] = offsets_for(self.board.walls.shape[1])
-        settings["start"] = self._numbered(self.board.start)
-        settings["floor_count"] = self.board.floor_count
+        settings["offsets"] = offsets_for(self.boards.shape[1])
         settings["absolute_actions"] = absolute
-        default_idle_steps = IDLE_STEPS_PER_FLOOR_CELL * self.board.floor_count
-        settings["max_idle_steps"] = _limit("max_idle_steps", max_idle_steps, default_idle_steps)
+        settings["random_start"] = start == "random"
+        settings["max_idle_steps"] = _limit("max_idle_steps", max_idle_steps, 0)
+        settings["idle_steps_per_cell"] = IDLE_STEPS_PER_FLOOR_CELL * (max_idle_steps is None)
         settings["max_episode_steps"] = _limit("max_episode_steps", max_episode_steps, NO_LIMIT)
         for field, value in _reward_fields(reward).items():
             settings[field] = value
 
-        cells = self.board.walls.size
+        cells = math.prod(self.boards.shape)
         self.state = rules.State(
-            rules=settings,
-            games=np.zeros(count, rules.GAME),
-            grids=np.zeros((count, cells), np.uint8),
-            links=np.zeros((count, cells), np.uint8),
-            vacancies=np.zeros((count, 2, cells), np.uint16),
+            settings,
+            np.zeros(count, rules.GAME),
+            np.zeros((count, cells), np.uint8),
+            np.zeros((count, cells), np.uint8),
+            np.zeros((count, 2, cells), np.uint16),
+            *_level_tables(self.boards),
         )
 
-    def parse_position(self, options: dict[str, Any] | None) -> tuple[Array, int]:
-        """The arguments of `rules.start_games` for `reset`'s options."""
-        if not options:
-            return self.state.rules["start"][0], NO_CELL
-        snake, food = self.board.position(options)
-        return self._numbered(snake), NO_CELL if food is None else int(self._numbered([food])[0])
+    @property
+    def board(self) -> Board:
+        """The first game's board."""
+        return self.board_of(0)
+
+    def board_of(self, index: int) -> Board:
+        """The board that this game is on now, without padding."""
+        return self.boards[self.state.games["level"][index]]
+
+    def parse_position(self, options: dict[str, Any]) -> Position:
+        for unknown in options.keys() - {"snake", "food", "level"}:
+            raise InputError(f"options takes 'level', 'snake' and 'food', not {unknown!r}")
+        level = NO_LEVEL
+        if options.get("level") is not None:
+            level = whole_number("options: level", options["level"], 0, len(self.boards) - 1)
+        if "snake" not in options and options.get("food") is None:
+            return Position(level)
+        if level == NO_LEVEL and len(self.boards) > 1:
+            raise InputError("options: with several levels, a position needs its 'level' too")
+        level = max(level, 0)
+        snake, food = self.boards[level].position(options)
+        cell = NO_CELL if food is None else int(_numbered(self.boards, food))
+        return Position(level, _numbered(self.boards, snake), cell)
+
+    def start(self, indices: Array, position: Position) -> None:
+        level, snake, food = position
+        if snake is None:
+            rules.restart_games(self.state, indices, level)
+        else:
+            rules.set_up_games(self.state, indices, level, snake, food)
 
     def seed(self, indices: Array, seeds: Sequence[int]) -> None:
         """Clear these games, so that all that follows depends on their seeds alone."""
-        walls = self.board.walls.ravel()
-        floor = np.flatnonzero(~walls)
-        vacancies = np.zeros((2, walls.size), np.uint16)
-        vacancies[rules.CELL_IN_SLOT, : len(floor)] = floor
-        vacancies[rules.SLOT_OF_CELL, floor] = np.arange(len(floor))
-        self.state.vacancies[indices] = vacancies
-        self.state.grids[indices] = walls * WALL
-        self.state.games["length"][indices] = 0
-        self.state.games["food"][indices] = NO_CELL
+        self.state.games["level"][indices] = NO_LEVEL
         self.state.games["random"][indices] = np.array([seed % 2**64 for seed in seeds], np.uint64)
 
     def action_masks(self) -> Array:
@@ -100,17 +132,13 @@ class Games:
         rules.write_action_masks(self.state, masks)
         return masks
 
-    def _numbered(self, cells: Sequence[Cell]) -> Array:
-        columns = self.board.walls.shape[1]
-        return np.array([row * columns + column for row, column in cells], np.int32)
-
     def _require_memory(self) -> None:
         assert self.space.shape is not None and self.space.dtype is not None
         observation_bytes = math.prod(self.space.shape) * self.space.dtype.itemsize
         # The batched space's four bound arrays, the frame history and the observation itself.
-        per_game = 7 * observation_bytes + 6 * self.board.walls.size + rules.GAME.itemsize
+        per_game = 7 * observation_bytes + 6 * self.boards.walls[0].size + rules.GAME.itemsize
         if self.count * per_game > MAX_BYTES:
-            raise ValueError(
+            raise InputError(
                 f"num_envs={self.count:,} needs {self.count * per_game / 2**30:,.1f} GiB of memory "
                 f"and the limit is {MAX_BYTES >> 30} GiB: at most {MAX_BYTES // per_game:,} envs "
                 "fit with this size, observation and frame_stack"
@@ -119,6 +147,27 @@ class Games:
 
 def offsets_for(columns: int) -> Array:
     return np.array(ROW_STEP, np.int32) * columns + np.array(COLUMN_STEP, np.int32)
+
+
+def _numbered(boards: Boards, cells: Any) -> Array:
+    """The numbers of cells whose last axis is (row, column)."""
+    return np.asarray(np.dot(cells, (boards.shape[1], 1)), np.int32)
+
+
+@functools.lru_cache(maxsize=4)  # envs with the same `levels` share them
+def _level_tables(boards: Boards) -> tuple[Array, Array, Array, Array]:
+    """The fields of `rules.State` that never change."""
+    floor = ~boards.walls.reshape(len(boards), -1)
+    levels = np.zeros(len(boards), rules.LEVEL)
+    levels["rows"], levels["columns"] = boards.sizes.T
+    levels["floor_count"] = floor.sum(axis=1)
+    levels["start"] = _numbered(boards, boards.starts)
+    counting = np.broadcast_to(np.arange(floor.shape[1], dtype=np.uint16), floor.shape)
+    used_slots = counting < levels["floor_count"][:, None]
+    vacancies = np.zeros((len(boards), 2, floor.shape[1]), np.uint16)
+    vacancies[:, rules.CELL_IN_SLOT][used_slots] = counting[floor]
+    vacancies[:, rules.SLOT_OF_CELL][floor] = counting[used_slots]
+    return levels, ~floor * np.uint8(WALL), vacancies, boards.entries
 
 
 def _limit(keyword: str, value: int | None, default: int) -> int:
@@ -130,7 +179,7 @@ def _reward_fields(reward: Any) -> dict[str, float]:
         for key, value in reward.items():
             one_of("reward: each key", key, UNIT_REWARDS)
             if not isinstance(value, numbers.Real) or not math.isfinite(value):
-                raise ValueError(f"reward[{key!r}] must be a finite number, not {value!r}")
+                raise InputError(f"reward[{key!r}] must be a finite number, not {value!r}")
         return {f"{key}_reward": value for key, value in {**UNIT_REWARDS, **reward}.items()}
     one_of("reward, unless it is a dict of fruit, death, step and win,", reward, ("length", "unit"))
     if reward == "unit":

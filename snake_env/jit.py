@@ -29,9 +29,9 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compile a function, which may call compiled ones from its own folder or this package."""
-    return _compile(function)
+    return _compile(function, **options)
 
 
 def kernel(function: Function) -> Function:

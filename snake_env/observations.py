@@ -26,6 +26,7 @@ from snake_env.codes import (
     Record,
 )
 from snake_env.jit import bound_on_first_call, inlined, kernel
+from snake_env.level_sets import Boards
 from snake_env.rules import State, direction_of, survives
 
 MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
@@ -43,48 +44,66 @@ class Observer:
 
 @dataclass(frozen=True)
 class PlaneLayout:
-    """Where each cell is drawn, and what is drawn before the snake, for each of four headings."""
+    """Where each cell is drawn, and what is drawn before the snake, for each turn of the picture.
 
-    places: Array  # (4, cells)
-    backgrounds: Array  # (4, planes, rows, columns)
-    turns: bool
+    `walls` is one board, or several of one shape.
+    """
+
+    places: Array  # (turns, cells)
+    wall_planes: Array  # (levels, turns, rows, columns)
+    backgrounds: Array  # (turns, planes, rows, columns): what all levels share
 
     @classmethod
     def fixed(cls, walls: Array) -> "PlaneLayout":
-        backgrounds = np.zeros((4, PLANE_COUNT, *walls.shape), np.uint8)
-        backgrounds[:, WALL_PLANE] = walls * 255
-        return cls(np.tile(np.arange(walls.size), (4, 1)), backgrounds, turns=False)
+        rows, columns = walls.shape[-2:]
+        wall_planes = walls.reshape(-1, 1, rows, columns) * np.uint8(255)
+        backgrounds = np.zeros((1, PLANE_COUNT, rows, columns), np.uint8)
+        return cls(np.arange(rows * columns)[None], wall_planes, backgrounds)
 
     @classmethod
     def egocentric(cls, walls: Array, compass: bool) -> "PlaneLayout":
-        side = max(walls.shape)
-        padding = [((side - length) // 2, (side - length + 1) // 2) for length in walls.shape]
-        cells = np.pad(np.arange(walls.size).reshape(walls.shape), padding, constant_values=NO_CELL)
+        shape = walls.shape[-2:]
+        side, area = max(shape), math.prod(shape)
+        padding = [((side - length) // 2, (side - length + 1) // 2) for length in shape]
+        cells = np.pad(np.arange(area).reshape(shape), padding, constant_values=NO_CELL)
+        places = [np.argsort(np.rot90(cells, turn), axis=None)[-area:] for turn in range(4)]
+        square = np.pad(walls.reshape(-1, *shape), [(0, 0), *padding], constant_values=True)
         background = np.zeros((PLANE_COUNT, side, side), np.uint8)
-        background[WALL_PLANE] = np.pad(walls, padding, constant_values=True) * 255
         background[DIRECTION_PLANE, 0] = 255 * compass
-        places = [np.argsort(np.rot90(cells, turn), axis=None)[-walls.size :] for turn in range(4)]
-        backgrounds = [np.rot90(background, turn, axes=(1, 2)) for turn in range(4)]
-        return cls(np.array(places), np.ascontiguousarray(backgrounds), turns=True)
+        wall_planes = _four_turns(square * np.uint8(255), axis=1)
+        return cls(np.array(places), wall_planes, _four_turns(background, axis=0))
 
     def observe(self, state: State) -> Array:
         planes = np.empty((len(state.games), *self.backgrounds.shape[1:]), np.uint8)
-        _draw_planes(state, self.places, self.backgrounds, self.turns, TAIL_SHADES, planes)
+        _draw_planes(state, self.places, self.wall_planes, self.backgrounds, TAIL_SHADES, planes)
         return planes
+
+
+def _four_turns(planes: Array, axis: int) -> Array:
+    turned = [np.rot90(planes, turn, axes=(1, 2)) for turn in range(4)]
+    return np.ascontiguousarray(np.stack(turned, axis))
 
 
 @bound_on_first_call
 @kernel
 def _draw_planes(
-    state: State, places: Array, backgrounds: Array, turns: bool, tail_shades: Array, planes: Array
+    state: State,
+    places: Array,
+    wall_planes: Array,
+    backgrounds: Array,
+    tail_shades: Array,
+    planes: Array,
 ) -> None:
     area = planes.shape[2] * planes.shape[3]
     for index in range(len(planes)):
         game = state.games[index]
-        out, background = planes[index].flat, backgrounds[game.heading].flat
+        up = game.heading if len(places) > 1 else UP
+        out, place = planes[index].flat, places[up]
+        background, walls = backgrounds[up].flat, wall_planes[game.level, up].flat
         for byte in range(PLANE_COUNT * area):
             out[byte] = background[byte]
-        place, up = places[game.heading], game.heading if turns else UP
+        for byte in range(area):
+            out[WALL_PLANE * area + byte] = walls[byte]
         cell = game.tail
         for segment in range(game.length):
             link = state.links[index, cell]
@@ -132,9 +151,15 @@ def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
 
 @bound_on_first_call
 @kernel
-def _paint_games(state: State, scale: int, colours: Array, images: Array) -> None:
+def _paint_games(
+    state: State, scale: int, shared_walls: Array, colours: Array, images: Array
+) -> None:
     for index in range(len(images)):
         game, grid = state.games[index], state.grids[index]
+        if len(state.levels) > 1:  # the image arrives with the walls that all levels share
+            for cell in range(len(grid)):
+                if grid[cell] == WALL and not shared_walls[cell]:
+                    _paint(scale, cell, colours[WALL], images[index])
         cell = game.tail
         for _ in range(game.length):
             _paint(scale, cell, colours[grid[cell]], images[index])
@@ -153,42 +178,43 @@ def _observe_features(columns: int, state: State) -> Array:
     return features
 
 
-def _observe_pixels(background: Array, scale: int, state: State) -> Array:
+def _observe_pixels(background: Array, scale: int, shared_walls: Array, state: State) -> Array:
     images = background[None].repeat(len(state.games), axis=0)
-    _paint_games(state, scale, PIXEL_COLOURS, images)
+    _paint_games(state, scale, shared_walls, PIXEL_COLOURS, images)
     return images
 
 
-def _grid(walls: Array, absolute: bool) -> Observer:
-    space = spaces.Box(EMPTY, WALL, walls.shape, np.uint8)
-    return Observer(space, functools.partial(_observe_grid, (-1, *walls.shape)))
+def _grid(boards: Boards, absolute: bool) -> Observer:
+    space = spaces.Box(EMPTY, WALL, boards.shape, np.uint8)
+    return Observer(space, functools.partial(_observe_grid, (-1, *boards.shape)))
 
 
 def _of_layout(layout: PlaneLayout) -> Observer:
     return Observer(spaces.Box(0, 255, layout.backgrounds.shape[1:], np.uint8), layout.observe)
 
 
-def _planes(walls: Array, absolute: bool) -> Observer:
-    return _of_layout(PlaneLayout.fixed(walls))
+def _planes(boards: Boards, absolute: bool) -> Observer:
+    return _of_layout(PlaneLayout.fixed(boards.walls))
 
 
-def _egocentric(walls: Array, absolute: bool) -> Observer:
-    return _of_layout(PlaneLayout.egocentric(walls, compass=absolute))
+def _egocentric(boards: Boards, absolute: bool) -> Observer:
+    return _of_layout(PlaneLayout.egocentric(boards.walls, compass=absolute))
 
 
-def _features(walls: Array, absolute: bool) -> Observer:
+def _features(boards: Boards, absolute: bool) -> Observer:
     space: spaces.Space[Any] = spaces.Discrete(72 * 4 if absolute else 72)
-    return Observer(space, functools.partial(_observe_features, walls.shape[1]))
+    return Observer(space, functools.partial(_observe_features, boards.shape[1]))
 
 
-def _pixels(walls: Array, absolute: bool) -> Observer:
-    scale = math.ceil(MIN_PIXELS / min(walls.shape))
+def _pixels(boards: Boards, absolute: bool) -> Observer:
+    scale = math.ceil(MIN_PIXELS / min(boards.shape))
+    walls = boards.walls.all(axis=0)
     background = PIXEL_COLOURS[walls * WALL].repeat(scale, axis=0).repeat(scale, axis=1)
     space = spaces.Box(0, 255, background.shape, np.uint8)
-    return Observer(space, functools.partial(_observe_pixels, background, scale))
+    return Observer(space, functools.partial(_observe_pixels, background, scale, walls.ravel()))
 
 
-OBSERVERS: dict[str, Callable[[Array, bool], Observer]] = {
+OBSERVERS: dict[str, Callable[[Boards, bool], Observer]] = {
     "grid": _grid,
     "planes": _planes,
     "egocentric": _egocentric,

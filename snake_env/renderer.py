@@ -56,9 +56,8 @@ def _as_text(games: Games, index: int) -> str:
     game = games.state.games[index]
     letters = f".*{_HEAD_LETTERS[game['heading']]}o#"  # by cell code
     text = games.state.grids[index].tobytes().decode().translate(letters)
-    width = games.board.walls.shape[1]
-    rows = [text[start : start + width] for start in range(0, len(text), width)]
+    height, width = games.boards.sizes[game["level"]].tolist()
+    rows = [text[start : start + width] for start in range(0, len(text), games.boards.shape[1])]
     outcome = OUTCOME_NAMES[game["outcome"]]
-    return "\n".join(
-        [*rows, f"fruits: {game['fruits']}" + (f" ({outcome})" if outcome else ""), ""]
-    )
+    ending = "" if outcome == "playing" else f" ({outcome})"
+    return "\n".join([*rows[:height], f"fruits: {game['fruits']}{ending}", ""])

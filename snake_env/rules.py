@@ -1,7 +1,8 @@
 """The rules of Snake, written once, over a batch of games. Nothing here checks its input.
 
-A cell is numbered `row * columns + column`. No function's cost grows with the board or the snake,
-except that starting a game takes the old snake off the board.
+All grids have one shape, with each level at the top left and wall round it. A cell is numbered
+`row * columns + column`. No step's cost grows with the board or the snake. Starting a game takes
+the old snake off the board, or copies in the new level.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from snake_env.codes import (
     HIT_BODY,
     HIT_WALL,
     NO_CELL,
+    NO_LEVEL,
     OUT_OF_TIME,
     PLAYING,
     QUARTER_TURNS,
@@ -31,16 +33,25 @@ from snake_env.splitmix import random_below
 RULES = np.dtype(
     [
         ("offsets", "i4", 4),  # what a move in each direction adds to a cell's number
-        ("start", "i4", 3),  # the new snake's cells, head first
-        ("floor_count", "i4"),
         ("absolute_actions", "?"),
+        ("random_start", "?"),
         ("max_idle_steps", "i8"),
+        ("idle_steps_per_cell", "i8"),  # adds to max_idle_steps, for each cell of the game's floor
         ("max_episode_steps", "i8"),
         ("fruit_reward", "f8"),
         ("reward_per_segment", "f8"),
         ("death_reward", "f8"),
         ("step_reward", "f8"),
         ("win_reward", "f8"),
+    ],
+    align=True,
+)
+LEVEL = np.dtype(
+    [
+        ("rows", "i4"),  # without the padding
+        ("columns", "i4"),
+        ("floor_count", "i4"),
+        ("start", "i4", 3),  # the new snake's cells, head first
     ],
     align=True,
 )
@@ -57,6 +68,8 @@ GAME = np.dtype(
         ("heading", "i4"),
         ("crash_direction", "i4"),
         ("outcome", "i4"),
+        ("level", "i4"),
+        ("floor_count", "i4"),  # the level's
     ],
     align=True,
 )
@@ -71,6 +84,10 @@ class State(NamedTuple):
     # uint16 (games, 2, cells): a list of the floor cells that the snake leaves free, and each
     # one's slot in that list. It makes placing a fruit one draw, however full the board is.
     vacancies: Array
+    levels: Array  # LEVEL (levels,)
+    level_grids: Array  # uint8 (levels, cells): EMPTY or WALL
+    level_vacancies: Array  # uint16 (levels, 2, cells): the vacancies with no snake on the board
+    entries: Array  # int64: entry e of `levels=` holds the levels from entries[e] to entries[e + 1]
 
 
 @inlined
@@ -124,27 +141,65 @@ def _place_food(state: State, index: int, cell: int) -> None:
     """Put the fruit on `cell`, or with NO_CELL on a vacant cell drawn uniformly."""
     game = state.games[index]
     if cell == NO_CELL:
-        slot = random_below(game, state.rules[0].floor_count - game.length)
+        slot = random_below(game, game.floor_count - game.length)
         cell = state.vacancies[index, CELL_IN_SLOT, slot]
     game.food = cell
     state.grids[index, cell] = FOOD
 
 
 @inlined
-def _start(state: State, index: int, snake: Array, food: int) -> None:
+def _draw_level(state: State, game: Record) -> int:
+    if len(state.levels) == 1:
+        return 0
+    entry = random_below(game, len(state.entries) - 1)
+    first = int(state.entries[entry])
+    return first + random_below(game, state.entries[entry + 1] - first)
+
+
+@inlined
+def _copy(source: Array, target: Array) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@inlined
+def _clear_board(state: State, index: int, level: int) -> None:
+    """Leave the game with this level's walls and nothing else."""
     rules, game = state.rules[0], state.games[index]
     grid, links, vacancies = state.grids[index], state.links[index], state.vacancies[index]
+    if level != game.level:
+        game.level, game.floor_count = level, state.levels[level].floor_count
+        _copy(state.level_grids[level], grid)
+        _copy(state.level_vacancies[level, CELL_IN_SLOT], vacancies[CELL_IN_SLOT])
+        _copy(state.level_vacancies[level, SLOT_OF_CELL], vacancies[SLOT_OF_CELL])
+        return
     if game.food != NO_CELL:
         grid[game.food] = EMPTY
     cell = game.tail
-    for slot in range(rules.floor_count - game.length, rules.floor_count):
+    for slot in range(game.floor_count - game.length, game.floor_count):
         grid[cell] = EMPTY
         _put_in_slot(vacancies, slot, cell)
         cell += rules.offsets[links[cell]]
 
+
+@inlined
+def _random_run(state: State, index: int) -> tuple[int, int]:
+    """Head and neck of three floor cells in a line, drawn uniformly. Every level has such cells."""
+    game, grid = state.games[index], state.grids[index]
+    while True:
+        head = state.vacancies[index, CELL_IN_SLOT, random_below(game, game.floor_count)]
+        offset = state.rules[0].offsets[random_below(game, 4)]
+        if grid[head + offset] == EMPTY and grid[head + 2 * offset] == EMPTY:
+            return head, head + offset
+
+
+@inlined
+def _lay_snake(state: State, index: int, snake: Array | tuple[np.int64, ...], food: int) -> None:
+    rules, game = state.rules[0], state.games[index]
+    grid, links, vacancies = state.grids[index], state.links[index], state.vacancies[index]
     for segment in range(len(snake)):
         grid[snake[segment]] = BODY
-        _occupy(vacancies, rules.floor_count - segment, snake[segment])
+        _occupy(vacancies, game.floor_count - segment, snake[segment])
         behind = max(segment, 1)  # the head points the way that its neck does
         for direction in range(4):
             if snake[behind] + rules.offsets[direction] == snake[behind - 1]:
@@ -158,14 +213,29 @@ def _start(state: State, index: int, snake: Array, food: int) -> None:
 
 
 @kernel
-def restart(state: State, index: int) -> None:
-    _start(state, index, state.rules[0].start, NO_CELL)
+def restart(state: State, index: int, level: int) -> None:
+    """Start a game on this level, or with NO_LEVEL on one drawn from its own stream."""
+    if level == NO_LEVEL:
+        level = _draw_level(state, state.games[index])
+    _clear_board(state, index, level)
+    head, neck = state.levels[level].start[0], state.levels[level].start[1]
+    if state.rules[0].random_start:
+        head, neck = _random_run(state, index)
+    snake = np.int64(head), np.int64(neck), np.int64(2 * neck - head)
+    _lay_snake(state, index, snake, NO_CELL)
 
 
 @kernel
-def start_games(state: State, indices: Array, snake: Array, food: int) -> None:
+def restart_games(state: State, indices: Array, level: int) -> None:
     for index in indices:
-        _start(state, index, snake, food)
+        restart(state, index, level)
+
+
+@kernel
+def set_up_games(state: State, indices: Array, level: int, snake: Array, food: int) -> None:
+    for index in indices:
+        _clear_board(state, index, level)
+        _lay_snake(state, index, snake, food)
 
 
 @kernel
@@ -182,11 +252,11 @@ def step(state: State, index: int, action: int) -> tuple[float, int, int]:
         game.crash_direction = direction
         reward = rules.death_reward
     elif move(game, grid, state.links[index], rules.offsets, direction):
-        _occupy(vacancies, rules.floor_count - game.length + 1, target)
+        _occupy(vacancies, game.floor_count - game.length + 1, target)
         game.fruits += 1
         game.idle_steps = 0
         reward = rules.fruit_reward + rules.reward_per_segment * game.length
-        if game.length == rules.floor_count:
+        if game.length == game.floor_count:
             game.outcome = WON
             reward += rules.win_reward
         else:
@@ -196,7 +266,7 @@ def step(state: State, index: int, action: int) -> tuple[float, int, int]:
             _put_in_slot(vacancies, vacancies[SLOT_OF_CELL, target], old_tail)
         game.idle_steps += 1
         reward = rules.step_reward
-        if game.idle_steps >= rules.max_idle_steps:
+        if game.idle_steps >= rules.max_idle_steps + rules.idle_steps_per_cell * game.floor_count:
             game.outcome = STARVED
 
     if game.steps >= rules.max_episode_steps and game.outcome == PLAYING:
@@ -228,7 +298,7 @@ def step_games(
         if state.games[index].outcome == PLAYING:
             rewards[index], fruits[index], outcome = step(state, index, actions[index])
         else:
-            restart(state, index)
+            restart(state, index, NO_LEVEL)
             rewards[index], fruits[index], outcome = 0.0, 0, PLAYING
         outcomes[index] = outcome
         terminated[index] = (outcome > PLAYING) & (outcome <= HIT_BODY)

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from snake_env.codes import Array
+from snake_env.errors import InputError
 from snake_env.vector import SnakeVectorEnv
 
 
@@ -30,7 +31,7 @@ class SnakeVecEnv(VecEnv):
             for index, options in enumerate(self._options):
                 only = {"reset_mask": np.arange(self.num_envs) == index}
                 observations, _ = self.native.reset(seed=self._seeds, options=options | only)
-        self.reset_infos = [{"fruits": 0} for _ in range(self.num_envs)]
+        self.reset_infos = [{"fruits": 0, "outcome": "playing"} for _ in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -42,17 +43,17 @@ class SnakeVecEnv(VecEnv):
         observations, rewards, terminated, truncated, info = self.native.step(self._actions)
         dones = terminated | truncated
         infos: list[dict[str, Any]] = [
-            {"fruits": fruits, "TimeLimit.truncated": False} for fruits in info["fruits"].tolist()
+            {"fruits": fruits, "outcome": "playing", "TimeLimit.truncated": False}
+            for fruits in info["fruits"].tolist()
         ]
         for index in dones.nonzero()[0].tolist():
             final = info["final_info"]
             infos[index] = {
                 "fruits": int(final["fruits"][index]),
+                "outcome": final["outcome"][index],
                 "TimeLimit.truncated": not terminated[index],
                 "terminal_observation": info["final_obs"][index],
             }
-            if "outcome" in final and final["_outcome"][index]:
-                infos[index]["outcome"] = final["outcome"][index]
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:
@@ -71,14 +72,14 @@ class SnakeVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
-            raise ValueError("indices must be None: the games of a SnakeVecEnv share attributes")
+            raise InputError("indices must be None: the games of a SnakeVecEnv share attributes")
         setattr(self.native, attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name not in ("action_masks", "render"):
-            raise ValueError(f"method_name must be 'action_masks' or 'render', not {method_name!r}")
+            raise InputError(f"method_name must be 'action_masks' or 'render', not {method_name!r}")
         results = getattr(self.native, method_name)(*args, **kwargs)
         return [None if results is None else results[i] for i in self._get_indices(indices)]
 

@@ -5,6 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from snake_env.errors import InputError
+
 MAX_FILE_BYTES = 1_000_000
 
 MapSource = str | os.PathLike[str] | Sequence[str]
@@ -16,9 +18,9 @@ def read_text(path: str | os.PathLike[str], what: str) -> str:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise ValueError(f"{what}: cannot read {str(path)!r}: {error.strerror}") from None
+        raise InputError(f"{what}: cannot read {str(path)!r}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"{what}: {str(path)!r} is over the limit of {MAX_FILE_BYTES:,} bytes")
+        raise InputError(f"{what}: {str(path)!r} is over the limit of {MAX_FILE_BYTES:,} bytes")
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
@@ -31,21 +33,21 @@ def read_map(source: MapSource, what: str, letters: str) -> list[str]:
     elif isinstance(source, Sequence) and all(isinstance(row, str) for row in source):
         text = "\n".join(source)
     else:
-        raise ValueError(f"{what} must be a path or rows of text, not {source!r}")
+        raise InputError(f"{what} must be a path or rows of text, not {source!r}")
 
     lines = enumerate(text.removeprefix("\ufeff").upper().splitlines(), start=1)
     rows = {number: line.strip() for number, line in lines if line.strip()}
     if not rows:
-        raise ValueError(f"{what} is empty")
+        raise InputError(f"{what} is empty")
     width = len(next(iter(rows.values())))
     for number, row in rows.items():
         if unknown := sorted(set(row) - set(letters)):
-            raise ValueError(
+            raise InputError(
                 f"{what}: line {number} has the unknown character {unknown[0]!r}; "
                 f"use only {' '.join(letters)}"
             )
         if len(row) != width:
-            raise ValueError(
+            raise InputError(
                 f"{what} is ragged: line {number} has {len(row)} cells and the first row has "
                 f"{width}; make all rows equally long"
             )

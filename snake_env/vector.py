@@ -12,15 +12,14 @@ from gymnasium.vector.utils import batch_space
 from snake_env import rules
 from snake_env.checks import whole_number
 from snake_env.codes import OUTCOME_NAMES, PLAYING, Array
+from snake_env.errors import InputError
 from snake_env.frame_stack import FrameHistory
-from snake_env.games import Games
+from snake_env.games import Games, Position
 from snake_env.jit import bound_on_first_call
 from snake_env.renderer import RENDER_METADATA, Renderer
 
-_NAMES = np.array(OUTCOME_NAMES, object)
-_HAS_NAME = np.array([name is not None for name in OUTCOME_NAMES])
-
-
+_NAMES = np.array([*OUTCOME_NAMES, None], object)
+_UNTOLD = len(OUTCOME_NAMES)  # Gymnasium leaves None for the games that an info is not about
 _step_games = bound_on_first_call(rules.step_games)
 
 
@@ -52,6 +51,7 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         stacked = keywords.get("frame_stack")
         self._history = FrameHistory(self.games.space, self.num_envs) if stacked else None
         self._all_games = np.ones(self.num_envs, bool)
+        self._all_playing = _NAMES.take(np.full(self.num_envs, PLAYING))
         self._started = False
 
     def reset(
@@ -63,14 +63,14 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         position_options = dict(options or {})
         mask = np.array(position_options.pop("reset_mask", self._all_games))
         if mask.dtype != bool or mask.shape != (self.num_envs,):
-            raise ValueError(f"reset_mask must be {self.num_envs} bools, not {mask!r}")
+            raise InputError(f"reset_mask must be {self.num_envs} bools, not {mask!r}")
         if not self._started and not mask.all():
             raise ResetNeeded("Reset every game once before using reset_mask.")
         position = self.games.parse_position(position_options)
         indices = np.flatnonzero(mask)
         if seed is not None or not self._started:
             self._seed(indices, seed)
-        rules.start_games(self.games.state, indices, *position)
+        self.games.start(indices, position)
         self._started = True
 
         observations = self.games.observe(self.games.state)
@@ -79,7 +79,7 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
             observations = self._history.stack()
         if self.render_mode == "human":
             self.render()
-        return observations, {"fruits": np.zeros(self.num_envs, np.int64), "_fruits": mask}
+        return observations, _info_about(mask, np.zeros(self.num_envs, np.int64), PLAYING)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         games, history, mode = self.games, self._history, self.autoreset_mode
@@ -107,13 +107,10 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
             if len(finished):
                 history.fill_envs(finished, observations[finished])
 
-        info = {"fruits": fruits, "_fruits": self._all_games.copy()}
-        if ended_count:
-            named = _HAS_NAME.take(outcomes)
-            if np.count_nonzero(named):
-                info["outcome"], info["_outcome"] = _NAMES.take(outcomes), named
-            if mode is AutoresetMode.SAME_STEP:
-                observations, info = self._restart_now(observations, info, outcomes != PLAYING)
+        if ended_count and mode is AutoresetMode.SAME_STEP:
+            observations, info = self._restart_now(observations, fruits, outcomes)
+        else:
+            info = self._info(fruits, _NAMES.take(outcomes))
         if history is not None:
             observations = history.stack()
         if self.render_mode == "human":
@@ -133,23 +130,30 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
     def close_extras(self, **kwargs: Any) -> None:
         self._renderer.close()
 
+    def _info(self, fruits: Array, names: Array) -> dict[str, Any]:
+        return {
+            "fruits": fruits,
+            "_fruits": self._all_games.copy(),
+            "outcome": names,
+            "_outcome": self._all_games.copy(),
+        }
+
     def _restart_now(
-        self, frames: Array, info: dict[str, Any], ended: Array
+        self, frames: Array, fruits: Array, outcomes: Array
     ) -> tuple[Array, dict[str, Any]]:
+        ended = outcomes != PLAYING
         (indices,) = ended.nonzero()
         last = frames[indices] if self._history is None else self._history.stack_of(indices)
         final_observations = np.empty(self.num_envs, object)
         final_observations[indices] = np.fromiter(last, object, len(indices))
-        rules.start_games(self.games.state, indices, *self.games.parse_position(None))
+        self.games.start(indices, Position())
         frames = self.games.observe(self.games.state)
         if self._history is not None:
             self._history.fill_envs(indices, frames[indices])
-        return frames, {
-            "fruits": info["fruits"] * ~ended,
-            "_fruits": info["_fruits"],
+        return frames, self._info(fruits * ~ended, self._all_playing.copy()) | {
             "final_obs": final_observations,
             "_final_obs": ended,
-            "final_info": info | {"fruits": info["fruits"] * ended, "_fruits": ended.copy()},
+            "final_info": _info_about(ended, fruits, outcomes),
             "_final_info": ended.copy(),
         }
 
@@ -159,7 +163,7 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         elif isinstance(seed, Sequence | np.ndarray):
             seeds = list(seed)
             if len(seeds) != self.num_envs:
-                raise ValueError(f"seed must be one integer or {self.num_envs}, not {len(seeds)}")
+                raise InputError(f"seed must be one integer or {self.num_envs}, not {len(seeds)}")
         else:
             first = whole_number("seed", seed, 0, 2**128)
             super().reset(seed=first)
@@ -177,11 +181,20 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         if not self._started:
             raise ResetNeeded(f"Call reset() before {method}().")
 
-    def _bad_actions(self, actions: Any) -> ValueError:
-        return ValueError(
+    def _bad_actions(self, actions: Any) -> InputError:
+        return InputError(
             f"actions must be {self.num_envs} integers from 0 to {self.games.action_count - 1}, "
             f"not {actions!r}"
         )
+
+
+def _info_about(games: Array, fruits: Array, outcomes: Array | int) -> dict[str, Any]:
+    return {
+        "fruits": fruits * games,
+        "_fruits": games.copy(),
+        "outcome": _NAMES.take(np.where(games, outcomes, _UNTOLD)),
+        "_outcome": games.copy(),
+    }
 
 
 def _parse_mode(mode: Any) -> AutoresetMode:
@@ -189,6 +202,6 @@ def _parse_mode(mode: Any) -> AutoresetMode:
         return AutoresetMode(mode)
     except ValueError:
         allowed = ", ".join(repr(member.value) for member in AutoresetMode)
-        raise ValueError(
+        raise InputError(
             f"autoreset_mode must be an AutoresetMode or one of {allowed}, not {mode!r}"
         ) from None

@@ -21,7 +21,13 @@ print([env.reset(seed=None if i else 7)[0].tobytes().index(1) for i in range(20)
 
 @pytest.mark.parametrize("observation", ["grid", "planes", "egocentric", "features", "pixels"])
 @pytest.mark.parametrize(
-    "keywords", [{}, {"size": (6, 9), "actions": "absolute"}, {"level": "rooms", "frame_stack": 3}]
+    "keywords",
+    [
+        {},
+        {"size": (6, 9), "actions": "absolute"},
+        {"level": "rooms", "frame_stack": 3},
+        {"levels": [7, "donut", {"count": 9, "walls": 0.1}], "start": "random"},
+    ],
 )
 def test_check_env_passes_without_warnings(observation, keywords):
     env = gymnasium.make("Snake-v0", observation=observation, **keywords)
@@ -46,7 +52,7 @@ def test_check_env_passes_without_warnings(observation, keywords):
         ({"max_idle_steps": 0}, "max_idle_steps must be"),
         ({"frame_stack": 0}, "frame_stack must be"),
         ({"render_mode": "video"}, "render_mode must be one of"),
-        ({"sise": 12}, "no keyword 'sise'"),
+        ({"start": "middle"}, "start must be one of"),
         ({"level": "maze"}, "level 'maze' is neither a file nor one of donut"),
         ({"level": 3}, "level must be"),
         ({"level": [*LEVEL[:3], "#....#", *LEVEL[4:]]}, "ragged: line 4"),
@@ -160,7 +166,7 @@ def test_our_stacks_equal_gymnasiums(observation):
     results = [env.reset(seed=0) for env in envs]
     for action in np.random.default_rng(0).integers(3, size=300):
         assert all(np.array_equal(result[0], results[0][0]) for result in results)
-        ended = "outcome" in results[0][-1]
+        ended = results[0][-1]["outcome"] != "playing"
         results = [env.reset() if ended else env.step(action) for env in envs]
 
 

@@ -36,7 +36,11 @@ def floor(env):
 
 def test_the_start():
     grid, info = gymnasium.make("Snake-v0").reset(seed=0)
-    assert (grid.shape, grid.dtype, info) == ((10, 10), np.uint8, {"fruits": 0})
+    assert (grid.shape, grid.dtype, info) == (
+        (10, 10),
+        np.uint8,
+        {"fruits": 0, "outcome": "playing"},
+    )
     assert [grid[4, 5], grid[5, 5], grid[6, 5]] == [HEAD, BODY, BODY]
     assert np.bincount(grid.ravel()).tolist() == [60, 1, 1, 2, 36]
     assert not (grid[1:-1, 1:-1] == WALL).any()
@@ -52,7 +56,7 @@ def test_the_start():
 )
 def test_plain_moves(action, after):
     env = set_up("...* .a.. .b.. .c..")
-    assert env.step(action)[1:] == (0, False, False, {"fruits": 0})
+    assert env.step(action)[1:] == (0, False, False, {"fruits": 0, "outcome": "playing"})
     assert floor(env) == after
 
 
@@ -73,7 +77,7 @@ def test_absolute_moves_where_reversing_goes_straight_on(action, after):
 
 def test_a_fruit_grows_the_snake_and_pays_its_new_length():
     env = set_up(".*.. .a.. .b.. .c..")
-    assert env.step(FORWARD)[1:] == (4, False, False, {"fruits": 1})
+    assert env.step(FORWARD)[1:] == (4, False, False, {"fruits": 1, "outcome": "playing"})
     assert floor(env).replace("*", ".") == ".^.. .o.. .o.. .o.."
     assert floor(env).count("*") == 1
 
@@ -164,7 +168,7 @@ def test_invariants_and_masks_hold_in_any_game(seed, rows, columns, absolute):
         grid, _, terminated, truncated, info = env.step(action)
         snake = {tuple(cell) for cell in np.argwhere((grid == HEAD) | (grid == BODY))}
         assert (grid == HEAD).sum() == 1
-        assert (grid == FOOD).sum() == (info.get("outcome") != "won")
+        assert (grid == FOOD).sum() == (info["outcome"] != "won")
         assert (grid == WALL).sum() == 2 * (rows + columns) - 4
         assert len(snake) == 3 + info["fruits"]
         frontier = [snake.pop()]
@@ -173,7 +177,7 @@ def test_invariants_and_masks_hold_in_any_game(seed, rows, columns, absolute):
             frontier += beside & snake
             snake -= beside
         assert not snake
-        assert mask.all() or info.get("outcome") not in ("wall", "body")
+        assert mask.all() or info["outcome"] not in ("wall", "body")
         if terminated or truncated:
             env.reset()
 

@@ -8,13 +8,15 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor
 from snake_env.sb3 import SnakeVecEnv
 
 
-@pytest.mark.parametrize("keywords", [{}, {"frame_stack": 3, "max_idle_steps": 6}])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"frame_stack": 3, "max_idle_steps": 6}, {"levels": [6, 9], "start": "random"}]
+)
 def test_it_equals_sb3s_own_vec_env(keywords):
     ours = SnakeVecEnv(4, **keywords)
     theirs = make_vec_env("snake_env:Snake-v0", 4, env_kwargs=keywords)
     for envs in (ours, theirs):
         envs.seed(5)
-        envs.set_options([{"food": (1, 1)}, {}, {}, {}])
+        envs.set_options([{"food": (1, 1), "level": 0}, {}, {}, {}])
     assert np.array_equal(ours.reset(), theirs.reset())
     for actions in np.random.default_rng(0).integers(3, size=(100, 4)):
         assert np.array_equal(ours.env_method("action_masks"), theirs.env_method("action_masks"))

@@ -52,6 +52,11 @@ def assert_alike(ours, theirs, steps=150):
         {"observation": "egocentric", "size": (6, 8), "actions": "absolute"},
         {"observation": "features", "frame_stack": 2},
         {"observation": "pixels", "size": 7},
+        {
+            "levels": [6, (9, 7), "donut", {"count": 50, "walls": 0.2, "block": 2}],
+            "start": "random",
+        },
+        {"levels": {"count": 50, "size": [6, 9], "walls": 0.1}, "observation": "egocentric"},
     ],
 )
 def test_game_i_is_the_single_env_seeded_s_plus_i(mode, keywords):
