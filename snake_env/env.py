@@ -7,18 +7,13 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from snake_env import rules
-from snake_env.codes import HIT_BODY, NO_LEVEL, OUTCOME_NAMES, PLAYING, Array
+from snake_env.codes import HIT_BODY, OUTCOME_NAMES, PLAYING, Array
 from snake_env.errors import InputError
 from snake_env.frame_stack import FrameHistory
-from snake_env.games import Games
-from snake_env.jit import bound_to
-from snake_env.renderer import RENDER_METADATA, Renderer
+from snake_env.games import Games, seed_behind
+from snake_env.renderer import RENDER_METADATA, Renderer, checked_mode
 
 _ONLY_GAME = np.zeros(1, np.int64)
-# Looking up the argument types would cost more than the step itself.
-_step = bound_to(rules.step, Games(1).state, 0, 0)
-_restart = bound_to(rules.restart, Games(1).state, 0, 0)
 
 
 class SnakeEnv(gymnasium.Env[Any, Any]):
@@ -42,20 +37,28 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
         self.games = Games(1, None, **keywords)
-        self.render_mode = render_mode
+        self.render_mode = checked_mode(render_mode)
         self.metadata = dict(RENDER_METADATA)
         self.observation_space = self.games.space
         self.action_space = gymnasium.spaces.Discrete(self.games.action_count)
-        self._renderer = Renderer(render_mode)
+        self._renderer = Renderer()
         self._history = FrameHistory(self.games.space) if keywords.get("frame_stack") else None
         self._seeded_with: np.random.Generator | None = None
         self._playing = False
+        self._action_count = self.games.action_count
+        self._restart, self._step, self._observe = self.games.calls_for_first()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | dict.fromkeys(("_restart", "_step", "_observe"))
+
+    def __setstate__(self, kept: dict[str, Any]) -> None:
+        vars(self).update(kept)
+        self._restart, self._step, self._observe = self.games.calls_for_first()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        games = self.games
-        position = games.parse_position(options) if options else None
+        position = self.games.parse_position(options) if options else None
         if (
             seed is not None
             or self._seeded_with is None
@@ -63,15 +66,14 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         ):
             super().reset(seed=seed if seed is None else operator.index(seed))
             self._seeded_with = self.np_random
-            stream = self.np_random.integers(2**63) if seed is None else seed
-            games.seed(_ONLY_GAME, [int(stream)])
+            self.games.seed(_ONLY_GAME, [seed_behind(self.np_random, self.np_random_seed)])
         if position is None:
-            _restart(games.state, 0, NO_LEVEL)
+            self._restart()
         else:
-            games.start(_ONLY_GAME, position)
+            self.games.start(_ONLY_GAME, position)
         self._playing = True
 
-        observation = games.observe(games.state)[0]
+        observation = self._observe()
         if self._history is not None:
             self._history.fill(observation)
             observation = self._history.stack()
@@ -80,20 +82,19 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         return observation, {"fruits": 0, "outcome": "playing"}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        games = self.games
         try:
             choice = operator.index(action)
         except TypeError:
             choice = -1
-        if not 0 <= choice < games.action_count:
+        if not 0 <= choice < self._action_count:
             raise InputError(
-                f"action must be an integer from 0 to {games.action_count - 1}, not {action!r}"
+                f"action must be an integer from 0 to {self._action_count - 1}, not {action!r}"
             )
         if not self._playing:
             raise ResetNeeded("No game is running: call reset() before step().")
-        reward, fruits, outcome = _step(games.state, 0, choice)
+        reward, fruits, outcome = self._step(choice)
 
-        observation = games.observe(games.state)[0]
+        observation = self._observe()
         if self._history is not None:
             self._history.push(observation)
             observation = self._history.stack()
@@ -113,7 +114,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
 
     def render(self) -> Any:
         self._require_reset("render")
-        frames = self._renderer.render(self.games, self.metadata["render_fps"])
+        frames = self._renderer.render(self.games, self.render_mode, self.metadata["render_fps"])
         return frames and frames[0]
 
     def close(self) -> None:

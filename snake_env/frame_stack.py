@@ -40,6 +40,10 @@ class FrameHistory:
         self._newest: list[Any] = [(*envs, start + depth - 1) for start in range(spare + 1)]
         self._position = 0
 
+    def __setstate__(self, kept: dict[str, Any]) -> None:
+        # A copy, because joblib and Ray hand large arrays to their workers read-only.
+        vars(self).update(kept, _tape=np.array(kept["_tape"]))
+
     def push(self, frames: Any) -> None:
         position = self._position + 1
         if position == len(self._windows):
@@ -104,6 +108,7 @@ class VectorFrameStack(VectorWrapper, RecordConstructorArgs):
         # A copy, because SyncVectorEnv takes reset_mask out of the options that it is given.
         frames, info = self.env.reset(seed=seed, options=options and dict(options))
         self._history.fill_envs(envs, frames[envs])
+        self._ended = self._ended.copy()  # it may have been unpickled read-only
         self._ended[envs] = False
         return self._history.stack(), info
 

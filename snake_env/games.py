@@ -3,26 +3,44 @@
 import functools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from snake_env import rules
 from snake_env.checks import one_of, whole_number
 from snake_env.codes import COLUMN_STEP, NO_CELL, NO_LEVEL, ROW_STEP, WALL, Array
 from snake_env.errors import InputError
 from snake_env.frame_stack import stacked_space
+from snake_env.jit import filling, holding
 from snake_env.level_sets import Boards, make_boards
 from snake_env.levels import Board
-from snake_env.observations import OBSERVERS
+from snake_env.observations import OBSERVERS, Observer
 from snake_env.textfiles import MapSource
 
 MAX_BYTES = 4 * 2**30
 NO_LIMIT = 2**62
 IDLE_STEPS_PER_FLOOR_CELL = 4
+KEYWORDS = (
+    "size",
+    "level",
+    "levels",
+    "start",
+    "observation",
+    "actions",
+    "reward",
+    "max_idle_steps",
+    "frame_stack",
+)
 UNIT_REWARDS = {"fruit": 1.0, "death": -1.0, "step": 0.0, "win": 0.0}
+
+
+OWN_ARRAYS = rules.State._fields.index("levels")  # the later ones follow from the boards
+
+# How many games ended (-1 for an action out of range), rewards, terminated, truncated, fruits,
+# and the outcomes, which the next step overwrites.
+Stepped = tuple[int, Array, Array, Array, Array, Array]
 
 
 class Position(NamedTuple):
@@ -34,6 +52,8 @@ class Position(NamedTuple):
 
 
 class Games:
+    """Owns every array that compiled code writes to, and the calls that are bound to them."""
+
     def __init__(
         self,
         count: int,
@@ -54,8 +74,7 @@ class Games:
             # Python's own wording: TorchRL reads it to learn which keywords to leave out.
             raise TypeError(
                 f"Snake-v0 got an unexpected keyword argument {next(iter(unknown))!r}; it takes "
-                "size, level, levels, start, observation, actions, reward, max_idle_steps, "
-                "frame_stack and render_mode"
+                f"{', '.join(KEYWORDS)} and render_mode"
             )
         one_of("start", start, ("fixed", "random"))
         one_of("observation", observation, OBSERVERS)
@@ -64,11 +83,9 @@ class Games:
         self.count = whole_number("num_envs", count, 1, NO_LIMIT)
         self.boards = make_boards(size, level, levels)
         self.action_count = 4 if absolute else 3
-        observer = OBSERVERS[observation](self.boards, absolute)
-        self.observe = observer.observe
-        self.space: spaces.Space[Any] = (
-            observer.space if frame_stack is None else stacked_space(observer.space, frame_stack)
-        )
+        self._observation = observation
+        space = self._observer.space
+        self.space = space if frame_stack is None else stacked_space(space, frame_stack)
         self._require_memory()
 
         settings = np.zeros(1, rules.RULES)
@@ -89,6 +106,63 @@ class Games:
             np.zeros((count, cells), np.uint8),
             np.zeros((count, 2, cells), np.uint16),
             *_level_tables(self.boards),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = ("count", "boards", "action_count", "space", "_observation")
+        return {name: vars(self)[name] for name in kept} | {"state": self.state[:OWN_ARRAYS]}
+
+    def __setstate__(self, kept: dict[str, Any]) -> None:
+        vars(self).update(kept)
+        # Copies, because joblib and Ray hand large arrays to their workers read-only.
+        settings, games, *cells = (np.array(array, order="C") for array in kept["state"])
+        records = settings.view(rules.RULES), games.view(rules.GAME)
+        self.state = rules.State._make([*records, *cells, *_level_tables(self.boards)])
+
+    @functools.cached_property
+    def _observer(self) -> Observer:
+        return OBSERVERS[self._observation](self.boards, self.action_count == 4)
+
+    @functools.cached_property
+    def observe(self) -> Callable[[], Array]:
+        return self._observer.of_all(self.state)
+
+    @functools.cached_property
+    def action_masks(self) -> Callable[[], Array]:
+        shape = len(self.state.games), self.action_count
+        return filling(rules.write_action_masks, self.state, shape=shape, dtype=bool)
+
+    @functools.cached_property
+    def restart_ended(self) -> Callable[[], None]:
+        return holding(rules.restart_ended_games, self.state)
+
+    @functools.cached_property
+    def step_all(self) -> Callable[[Array], Stepped]:
+        """Takes integer actions of the right shape."""
+        types = np.int64, float, bool, bool, np.int64, np.int64
+        buffers = [np.empty(len(self.state.games), dtype) for dtype in types]
+        choices, rewards, terminated, truncated, fruits, outcomes = buffers
+        step = holding(rules.step_games, self.state, *buffers)
+
+        def step_all(actions: Array) -> Stepped:
+            choices[...] = actions
+            return (
+                step(),
+                rewards.copy(),
+                terminated.copy(),
+                truncated.copy(),
+                fruits.copy(),
+                outcomes,
+            )
+
+        return step_all
+
+    def calls_for_first(self) -> tuple[Callable[..., Any], ...]:
+        """For the single env: restart(), step(action) and observe()."""
+        return (
+            holding(rules.restart, self.state, 0, NO_LEVEL),
+            holding(rules.step, self.state, 0, numbers=(0,)),
+            self._observer.of_first(self.state),
         )
 
     @property
@@ -127,11 +201,6 @@ class Games:
         self.state.games["level"][indices] = NO_LEVEL
         self.state.games["random"][indices] = np.array([seed % 2**64 for seed in seeds], np.uint64)
 
-    def action_masks(self) -> Array:
-        masks = np.empty((self.count, self.action_count), bool)
-        rules.write_action_masks(self.state, masks)
-        return masks
-
     def _require_memory(self) -> None:
         assert self.space.shape is not None and self.space.dtype is not None
         observation_bytes = math.prod(self.space.shape) * self.space.dtype.itemsize
@@ -143,6 +212,11 @@ class Games:
                 f"and the limit is {MAX_BYTES >> 30} GiB: at most {MAX_BYTES // per_game:,} envs "
                 "fit with this size, observation and frame_stack"
             )
+
+
+def seed_behind(generator: np.random.Generator, seed: int) -> int:
+    """An env's `np_random_seed`, which is -1 once `np_random` has been assigned: then a draw."""
+    return seed if seed >= 0 else int(generator.integers(2**63))
 
 
 def offsets_for(columns: int) -> Array:
@@ -167,7 +241,7 @@ def _level_tables(boards: Boards) -> tuple[Array, Array, Array, Array]:
     vacancies = np.zeros((len(boards), 2, floor.shape[1]), np.uint16)
     vacancies[:, rules.CELL_IN_SLOT][used_slots] = counting[floor]
     vacancies[:, rules.SLOT_OF_CELL][floor] = counting[used_slots]
-    return levels, ~floor * np.uint8(WALL), vacancies, boards.entries
+    return levels, ~floor * np.uint8(WALL), vacancies, np.array(boards.entries)
 
 
 def _limit(keyword: str, value: int | None, default: int) -> int:

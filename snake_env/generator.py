@@ -3,11 +3,11 @@
 import numpy as np
 
 from snake_env.codes import COLUMN_STEP, DOWN, LEFT, RIGHT, ROW_STEP, UP, Array, Record
-from snake_env.jit import compiled, inlined
+from snake_env.jit import compiled, inlined, record
 from snake_env.splitmix import random_below
 
 ATTEMPTS = 200
-DRAFT = np.dtype(
+DRAFT = record(
     [
         ("random", "u8"),  # the seed
         ("rows", "i4"),
@@ -15,8 +15,7 @@ DRAFT = np.dtype(
         ("start_row", "i4"),
         ("start_column", "i4"),
         ("start_direction", "i4"),  # from the head to the tail
-    ],
-    align=True,
+    ]
 )
 # The eight cells round a cell, clockwise from the one above it.
 RING_ROWS, RING_COLUMNS = (-1, -1, 0, 1, 1, 1, 0, -1), (0, 1, 1, 1, 0, -1, -1, -1)

@@ -1,5 +1,6 @@
 """numba compilation with a disk cache that is never stale and never required."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -8,7 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from snake_env.codes import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,14 +24,30 @@ def _fingerprint(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A damaged file or a full disk costs a compilation, where numba's own cache would raise."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(signature, result)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # numba checks only the function's own file, but names its cache files after the function.
     # With this suffix, an edit to the rules or to a neighbouring file also misses the cache.
     function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)).parent)
-    try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
-    except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # no cache folder is writable
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -45,20 +66,46 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(**options)(function))
 
 
-def bound_to(function: Function, *example_arguments: Any) -> Function:
-    """The machine code for exactly these argument types, called without numba's type lookup."""
-    signature = tuple(numba.typeof(argument) for argument in example_arguments)
-    return cast(Function, cast(Any, function).compile(signature))
+def record(fields: list[Any]) -> np.dtype[Any]:
+    """A structured dtype whose fields are attributes in plain Python, as in compiled code."""
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+def holding(
+    function: Callable[..., Any], *held: Any, numbers: tuple[float, ...] = ()
+) -> Callable[..., Any]:
+    """`function` with its first arguments held, to be called with numbers of the examples' types.
+
+    numba's check of a tuple of record arrays costs more than a step of Snake. Here it is made once,
+    which is safe because no other arrays can be passed. Bind again after unpickling.
+    """
+    return functools.partial(_machine_code(function, *held, *numbers), *held)
+
+
+def filling(
+    function: Callable[..., Any], *held: Any, shape: tuple[int, ...], dtype: Any
+) -> Callable[[], Array]:
+    """Like `holding`, for a function that fills its last argument. Each call gives a new array."""
+    fill = functools.partial(_machine_code(function, *held, np.empty(shape, dtype)), *held)
+
+    def new_array() -> Array:
+        array = np.empty(shape, dtype)
+        fill(array)
+        return array
+
+    return new_array
+
+
+def _machine_code(function: Any, *arguments: Any) -> Any:
+    """The entry point for these arguments' types. It trusts its caller to pass the same types."""
+    if numba.config.DISABLE_JIT:
+        return function
+    return function.compile(tuple(numba.typeof(argument) for argument in arguments))
 
 
 def bound_on_first_call(function: Function) -> Function:
-    """`bound_to` the first call's arguments. Only for callers that always pass the same types."""
-    bound: Any = None
+    return function
 
-    def call(*arguments: Any) -> Any:
-        nonlocal bound
-        if bound is None:
-            bound = bound_to(function, *arguments)
-        return bound(*arguments)
 
-    return cast(Function, call)
+def bound_to(function: Function, *example_arguments: Any) -> Function:
+    return function

@@ -39,6 +39,9 @@ class Boards:
     starts: Array  # (levels, 3, 2): the row and column of the new snake's cells, head first
     entries: Array  # (entries + 1,): entry e holds the levels from entries[e] to entries[e + 1]
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Boards":
+        return self
+
     def __len__(self) -> int:
         return len(self.walls)
 
@@ -141,7 +144,7 @@ def _parse_entry(value: Any, folder: Path | None) -> Entry:
     if names_file or isinstance(value, os.PathLike):
         if folder is None:
             raise InputError(f"a level must be rows of text here, not the path {str(value)!r}")
-        value = str(folder / Path(value).expanduser())
+        value = str(folder / os.path.expanduser(value))  # noqa: PTH111
     text = "\n".join(level_rows(value))
     _board_of_text(text)
     return text

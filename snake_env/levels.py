@@ -1,5 +1,6 @@
 """Boards: plain rectangles, and levels with inner walls."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -74,9 +75,13 @@ def level_rows(level: MapSource) -> list[str]:
         raise InputError(f"level takes one level. To draw from several, pass levels={level!r:.200}")
     if isinstance(level, str) and level in BUILT_IN:
         level = BUILT_IN[level]
-    elif isinstance(level, str) and "\n" not in level and not Path(level).expanduser().exists():
+    elif isinstance(level, str) and "\n" not in level and not _exists(level):
         raise InputError(f"level {level!r} is neither a file nor one of {', '.join(BUILT_IN)}")
     return read_map(level, "level", LETTERS)
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111  (pathlib's can raise)
 
 
 def _lists_boards(level: Any) -> bool:

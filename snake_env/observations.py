@@ -1,6 +1,5 @@
 """The five ways to see a game. docs/environment.md describes their layouts."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,9 +24,9 @@ from snake_env.codes import (
     Array,
     Record,
 )
-from snake_env.jit import bound_on_first_call, inlined, kernel
+from snake_env.jit import filling, inlined, kernel
 from snake_env.level_sets import Boards
-from snake_env.rules import State, direction_of, survives
+from snake_env.rules import State, copy_into, direction_of, survives
 
 MIN_PIXELS = 36  # the smallest image that the Nature CNN takes
 PIXEL_COLOURS = np.array(  # by cell code
@@ -39,7 +38,26 @@ TAIL_SHADES = np.ceil(255 / np.sqrt(np.arange(1, 256 * 256))).astype(np.uint8)
 @dataclass(frozen=True)
 class Observer:
     space: spaces.Space[Any]
-    observe: Callable[[State], Array]  # a new array, with a row for each game
+    # A kernel, write(state, *tables, *scratch, out), that fills a row of `out` for each game.
+    # With None, the observation is the grid itself.
+    write: Callable[..., None] | None = None
+    tables: tuple[Any, ...] = ()
+    # Makes the arrays that `write` keeps between calls. A copy of an env starts with new ones.
+    scratch: Callable[[State], tuple[Array, ...]] = lambda state: ()
+
+    def of_all(self, state: State) -> Callable[[], Array]:
+        """A function that gives a new array, with a row for each game."""
+        shape = (len(state.games), *(self.space.shape or ()))
+        if self.write is None:
+            return state.grids.reshape(shape).copy
+        held = state, *self.tables, *self.scratch(state)
+        return filling(self.write, *held, shape=shape, dtype=self.space.dtype)
+
+    def of_first(self, state: State) -> Callable[[], Any]:
+        if self.write is None:
+            return state.grids[0].reshape(self.space.shape or ()).copy  # type: ignore[no-any-return]
+        observe = self.of_all(state)
+        return lambda: observe()[0]
 
 
 @dataclass(frozen=True)
@@ -73,18 +91,12 @@ class PlaneLayout:
         wall_planes = _four_turns(square * np.uint8(255), axis=1)
         return cls(np.array(places), wall_planes, _four_turns(background, axis=0))
 
-    def observe(self, state: State) -> Array:
-        planes = np.empty((len(state.games), *self.backgrounds.shape[1:]), np.uint8)
-        _draw_planes(state, self.places, self.wall_planes, self.backgrounds, TAIL_SHADES, planes)
-        return planes
-
 
 def _four_turns(planes: Array, axis: int) -> Array:
     turned = [np.rot90(planes, turn, axes=(1, 2)) for turn in range(4)]
     return np.ascontiguousarray(np.stack(turned, axis))
 
 
-@bound_on_first_call
 @kernel
 def _draw_planes(
     state: State,
@@ -127,7 +139,6 @@ def _fruit_sector(game: Record, columns: int) -> int:
     return int(3 * (np.sign(behind) + 1) + np.sign(right) + 1)
 
 
-@bound_on_first_call
 @kernel
 def _write_features(state: State, columns: int, features: Array) -> None:
     rules = state.rules[0]
@@ -149,14 +160,14 @@ def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
                 image[row, column, channel] = colour[channel]
 
 
-@bound_on_first_call
 @kernel
 def _paint_games(
-    state: State, scale: int, shared_walls: Array, colours: Array, images: Array
+    state: State, scale: int, shared_walls: Array, background: Array, colours: Array, images: Array
 ) -> None:
     for index in range(len(images)):
         game, grid = state.games[index], state.grids[index]
-        if len(state.levels) > 1:  # the image arrives with the walls that all levels share
+        copy_into(images[index].flat, background)
+        if len(state.levels) > 1:  # the background has only the walls that all levels share
             for cell in range(len(grid)):
                 if grid[cell] == WALL and not shared_walls[cell]:
                     _paint(scale, cell, colours[WALL], images[index])
@@ -168,29 +179,14 @@ def _paint_games(
             _paint(scale, game.food, colours[grid[game.food]], images[index])
 
 
-def _observe_grid(shape: tuple[int, ...], state: State) -> Array:
-    return state.grids.reshape(shape).copy()
-
-
-def _observe_features(columns: int, state: State) -> Array:
-    features = np.empty(len(state.games), np.int64)
-    _write_features(state, columns, features)
-    return features
-
-
-def _observe_pixels(background: Array, scale: int, shared_walls: Array, state: State) -> Array:
-    images = background[None].repeat(len(state.games), axis=0)
-    _paint_games(state, scale, shared_walls, PIXEL_COLOURS, images)
-    return images
-
-
 def _grid(boards: Boards, absolute: bool) -> Observer:
-    space = spaces.Box(EMPTY, WALL, boards.shape, np.uint8)
-    return Observer(space, functools.partial(_observe_grid, (-1, *boards.shape)))
+    return Observer(spaces.Box(EMPTY, WALL, boards.shape, np.uint8))
 
 
 def _of_layout(layout: PlaneLayout) -> Observer:
-    return Observer(spaces.Box(0, 255, layout.backgrounds.shape[1:], np.uint8), layout.observe)
+    space = spaces.Box(0, 255, layout.backgrounds.shape[1:], np.uint8)
+    tables = layout.places, layout.wall_planes, layout.backgrounds, TAIL_SHADES
+    return Observer(space, _draw_planes, tables)
 
 
 def _planes(boards: Boards, absolute: bool) -> Observer:
@@ -203,7 +199,7 @@ def _egocentric(boards: Boards, absolute: bool) -> Observer:
 
 def _features(boards: Boards, absolute: bool) -> Observer:
     space: spaces.Space[Any] = spaces.Discrete(72 * 4 if absolute else 72)
-    return Observer(space, functools.partial(_observe_features, boards.shape[1]))
+    return Observer(space, _write_features, (boards.shape[1],))
 
 
 def _pixels(boards: Boards, absolute: bool) -> Observer:
@@ -211,7 +207,7 @@ def _pixels(boards: Boards, absolute: bool) -> Observer:
     walls = boards.walls.all(axis=0)
     background = PIXEL_COLOURS[walls * WALL].repeat(scale, axis=0).repeat(scale, axis=1)
     space = spaces.Box(0, 255, background.shape, np.uint8)
-    return Observer(space, functools.partial(_observe_pixels, background, scale, walls.ravel()))
+    return Observer(space, _paint_games, (scale, walls.ravel(), background.ravel(), PIXEL_COLOURS))
 
 
 OBSERVERS: dict[str, Callable[[Boards, bool], Observer]] = {

@@ -16,24 +16,27 @@ MAX_GAMES_IN_WINDOW = 16
 _HEAD_LETTERS = "^>v<"
 
 
+def checked_mode(mode: str | None) -> str | None:
+    one_of("render_mode", mode, [None, *RENDER_METADATA["render_modes"]])
+    return mode
+
+
 class Renderer:
-    def __init__(self, mode: str | None) -> None:
-        one_of("render_mode", mode, [None, *RENDER_METADATA["render_modes"]])
-        self._mode = mode
+    def __init__(self) -> None:
         self._window: Window | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_window": None}  # a copy opens its own window
 
-    def render(self, games: Games, fps: float) -> tuple[Any, ...] | None:
-        if self._mode is None:
+    def render(self, games: Games, mode: str | None, fps: float) -> tuple[Any, ...] | None:
+        if checked_mode(mode) is None:
             warnings.warn("render() does nothing without a render_mode.", stacklevel=3)
             return None
-        if self._mode == "ansi":
+        if mode == "ansi":
             return tuple(_as_text(games, index) for index in range(games.count))
         from snake_env import drawing, window
 
-        if self._mode == "rgb_array":
+        if mode == "rgb_array":
             return tuple(drawing.to_array(drawing.draw(games, i)) for i in range(games.count))
         if self._window is None:
             if not window.has_display():

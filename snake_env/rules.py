@@ -5,7 +5,7 @@ All grids have one shape, with each level at the top left and wall round it. A c
 the old snake off the board, or copies in the new level.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,10 @@ from snake_env.codes import (
     Array,
     Record,
 )
-from snake_env.jit import inlined, kernel
+from snake_env.jit import inlined, kernel, record
 from snake_env.splitmix import random_below
 
-RULES = np.dtype(
+RULES = record(
     [
         ("offsets", "i4", 4),  # what a move in each direction adds to a cell's number
         ("absolute_actions", "?"),
@@ -43,19 +43,17 @@ RULES = np.dtype(
         ("death_reward", "f8"),
         ("step_reward", "f8"),
         ("win_reward", "f8"),
-    ],
-    align=True,
+    ]
 )
-LEVEL = np.dtype(
+LEVEL = record(
     [
         ("rows", "i4"),  # without the padding
         ("columns", "i4"),
         ("floor_count", "i4"),
         ("start", "i4", 3),  # the new snake's cells, head first
-    ],
-    align=True,
+    ]
 )
-GAME = np.dtype(
+GAME = record(
     [
         ("random", "u8"),  # the state of this game's own generator
         ("steps", "i8"),
@@ -70,8 +68,7 @@ GAME = np.dtype(
         ("outcome", "i4"),
         ("level", "i4"),
         ("floor_count", "i4"),  # the level's
-    ],
-    align=True,
+    ]
 )
 CELL_IN_SLOT, SLOT_OF_CELL = range(2)
 
@@ -157,7 +154,8 @@ def _draw_level(state: State, game: Record) -> int:
 
 
 @inlined
-def _copy(source: Array, target: Array) -> None:
+def copy_into(target: Any, source: Array) -> None:
+    """`target[:] = source`, for which numba would allocate."""
     for index in range(len(source)):
         target[index] = source[index]
 
@@ -169,9 +167,9 @@ def _clear_board(state: State, index: int, level: int) -> None:
     grid, links, vacancies = state.grids[index], state.links[index], state.vacancies[index]
     if level != game.level:
         game.level, game.floor_count = level, state.levels[level].floor_count
-        _copy(state.level_grids[level], grid)
-        _copy(state.level_vacancies[level, CELL_IN_SLOT], vacancies[CELL_IN_SLOT])
-        _copy(state.level_vacancies[level, SLOT_OF_CELL], vacancies[SLOT_OF_CELL])
+        copy_into(grid, state.level_grids[level])
+        copy_into(vacancies[CELL_IN_SLOT], state.level_vacancies[level, CELL_IN_SLOT])
+        copy_into(vacancies[SLOT_OF_CELL], state.level_vacancies[level, SLOT_OF_CELL])
         return
     if game.food != NO_CELL:
         grid[game.food] = EMPTY
@@ -232,6 +230,13 @@ def restart_games(state: State, indices: Array, level: int) -> None:
 
 
 @kernel
+def restart_ended_games(state: State) -> None:
+    for index in range(len(state.games)):
+        if state.games[index].outcome != PLAYING:
+            restart(state, index, NO_LEVEL)
+
+
+@kernel
 def set_up_games(state: State, indices: Array, level: int, snake: Array, food: int) -> None:
     for index in indices:
         _clear_board(state, index, level)
@@ -271,7 +276,7 @@ def step(state: State, index: int, action: int) -> tuple[float, int, int]:
 
     if game.steps >= rules.max_episode_steps and game.outcome == PLAYING:
         game.outcome = OUT_OF_TIME
-    return reward, game.fruits, game.outcome
+    return float(reward), int(game.fruits), int(game.outcome)
 
 
 @kernel

@@ -10,6 +10,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from snake_env.codes import Array
 from snake_env.errors import InputError
+from snake_env.games import KEYWORDS
+from snake_env.renderer import checked_mode
 from snake_env.vector import SnakeVectorEnv
 
 
@@ -22,15 +24,13 @@ class SnakeVecEnv(VecEnv):
             num_envs, self.native.single_observation_space, self.native.single_action_space
         )
         self.metadata = self.native.metadata
+        self._fixed = {*KEYWORDS, "max_episode_steps", *dir(self.native)} - {
+            "render_mode",
+            "metadata",
+        }
 
     def reset(self) -> Array:
-        if all(options == self._options[0] for options in self._options):
-            observations, _ = self.native.reset(seed=self._seeds, options=self._options[0])
-        else:
-            self.native.reset(seed=self._seeds)
-            for index, options in enumerate(self._options):
-                only = {"reset_mask": np.arange(self.num_envs) == index}
-                observations, _ = self.native.reset(seed=self._seeds, options=options | only)
+        observations = self.native.reset_each(self._seeds, self._options)
         self.reset_infos = [{"fruits": 0, "outcome": "playing"} for _ in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
@@ -66,6 +66,11 @@ class SnakeVecEnv(VecEnv):
         return super().render(mode) if self.render_mode == "rgb_array" else self.native.render()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name == "np_random_seed":
+            seed = self.native.np_random_seed
+            return [
+                seed[i] if isinstance(seed, tuple) else seed + i for i in self._get_indices(indices)
+            ]
         per_game = attr_name in ("observation_space", "action_space")
         value = getattr(self.native, f"single_{attr_name}" if per_game else attr_name)
         return [value for _ in self._get_indices(indices)]
@@ -73,6 +78,10 @@ class SnakeVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise InputError("indices must be None: the games of a SnakeVecEnv share attributes")
+        if attr_name in self._fixed:
+            raise InputError(f"{attr_name} cannot change: make a new SnakeVecEnv")
+        if attr_name == "render_mode":
+            self.render_mode = checked_mode(value)
         setattr(self.native, attr_name, value)
 
     def env_method(

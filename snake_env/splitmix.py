@@ -11,10 +11,11 @@ from snake_env.jit import inlined
 
 @inlined
 def _next_bits(owner: Record) -> np.uint64:
-    owner.random += np.uint64(0x9E3779B97F4A7C15)
-    bits: np.uint64 = owner.random
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    # The ufuncs wrap round in silence, where NumPy's operators would warn in plain Python.
+    bits: np.uint64 = np.add(owner.random, np.uint64(0x9E3779B97F4A7C15))
+    owner.random = bits
+    bits = np.multiply(bits ^ (bits >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
+    bits = np.multiply(bits ^ (bits >> np.uint64(27)), np.uint64(0x94D049BB133111EB))
     return bits ^ (bits >> np.uint64(31))
 
 

@@ -35,7 +35,13 @@ def read_map(source: MapSource, what: str, letters: str) -> list[str]:
     else:
         raise InputError(f"{what} must be a path or rows of text, not {source!r}")
 
-    lines = enumerate(text.removeprefix("\ufeff").upper().splitlines(), start=1)
+    text = text.removeprefix("\ufeff")
+    if text.lstrip().startswith(("{", "[")):
+        raise InputError(
+            f"{what} looks like JSON: pass the rows that it holds, such as "
+            'json.load(file)["field"], or save them one to a line'
+        )
+    lines = enumerate(text.upper().splitlines(), start=1)
     rows = {number: line.strip() for number, line in lines if line.strip()}
     if not rows:
         raise InputError(f"{what} is empty")

@@ -9,18 +9,15 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from snake_env import rules
 from snake_env.checks import whole_number
 from snake_env.codes import OUTCOME_NAMES, PLAYING, Array
 from snake_env.errors import InputError
 from snake_env.frame_stack import FrameHistory
-from snake_env.games import Games, Position
-from snake_env.jit import bound_on_first_call
-from snake_env.renderer import RENDER_METADATA, Renderer
+from snake_env.games import Games, Position, seed_behind
+from snake_env.renderer import RENDER_METADATA, Renderer, checked_mode
 
 _NAMES = np.array([*OUTCOME_NAMES, None], object)
 _UNTOLD = len(OUTCOME_NAMES)  # Gymnasium leaves None for the games that an info is not about
-_step_games = bound_on_first_call(rules.step_games)
 
 
 class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
@@ -42,17 +39,26 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         self.num_envs = self.games.count
         self.autoreset_mode = _parse_mode(autoreset_mode)
         self.metadata = RENDER_METADATA | {"autoreset_mode": self.autoreset_mode}
-        self.render_mode = render_mode
+        self.render_mode = checked_mode(render_mode)
         self.single_observation_space = self.games.space
         self.single_action_space = spaces.Discrete(self.games.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._renderer = Renderer(render_mode)
+        self._renderer = Renderer()
         stacked = keywords.get("frame_stack")
         self._history = FrameHistory(self.games.space, self.num_envs) if stacked else None
         self._all_games = np.ones(self.num_envs, bool)
         self._all_playing = _NAMES.take(np.full(self.num_envs, PLAYING))
+        self.game_seeds: list[int] = []  # the last seed of each game
         self._started = False
+
+    @property
+    def np_random_seed(self) -> Any:
+        """What `reset` takes to replay these games: one seed, or a tuple with each game's."""
+        seeds = self.game_seeds
+        if not seeds:
+            return super().np_random_seed
+        return seeds[0] if seeds == list(range(seeds[0], seeds[0] + len(seeds))) else tuple(seeds)
 
     def reset(
         self,
@@ -67,41 +73,52 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         if not self._started and not mask.all():
             raise ResetNeeded("Reset every game once before using reset_mask.")
         position = self.games.parse_position(position_options)
+        observations = self._begin(mask, seed, [(np.flatnonzero(mask), position)])
+        return observations, _info_about(mask, np.zeros(self.num_envs, np.int64), PLAYING)
+
+    def reset_each(self, seeds: Sequence[int | None], options: Sequence[dict[str, Any]]) -> Array:
+        """Reset every game with a seed and options of its own, and return the observations."""
+        if len(options) != self.num_envs:
+            raise InputError(f"options must be one dict or {self.num_envs}, not {len(options)}")
+        plain = np.flatnonzero([not own for own in options])
+        starts = [
+            (np.array([index]), self.games.parse_position(own))
+            for index, own in enumerate(options)
+            if own
+        ]
+        return self._begin(self._all_games, seeds, [(plain, Position()), *starts])
+
+    def _begin(self, mask: Array, seed: Any, starts: list[tuple[Array, Position]]) -> Array:
         indices = np.flatnonzero(mask)
         if seed is not None or not self._started:
             self._seed(indices, seed)
-        self.games.start(indices, position)
+        for start in starts:
+            self.games.start(*start)
         self._started = True
 
-        observations = self.games.observe(self.games.state)
+        observations = self.games.observe()
         if self._history is not None:
             self._history.fill_envs(indices, observations[indices])
             observations = self._history.stack()
         if self.render_mode == "human":
             self.render()
-        return observations, _info_about(mask, np.zeros(self.num_envs, np.int64), PLAYING)
+        return observations
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         games, history, mode = self.games, self._history, self.autoreset_mode
-        state = games.state
         choices = np.asarray(actions)
         if choices.shape != (self.num_envs,) or choices.dtype.kind not in "iu":
             raise self._bad_actions(actions)
         self._require_reset("step")
         if history is not None or mode is AutoresetMode.DISABLED:
-            (finished,) = (state.games["outcome"] != PLAYING).nonzero()
+            (finished,) = (games.state.games["outcome"] != PLAYING).nonzero()
             if mode is AutoresetMode.DISABLED and len(finished):
                 raise ResetNeeded(f"Game {finished[0]} has ended: reset it with reset_mask.")
 
-        count = self.num_envs
-        rewards = np.empty(count)
-        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
-        fruits, outcomes = np.empty(count, np.int64), np.empty(count, np.int64)
-        outputs = rewards, terminated, truncated, fruits, outcomes
-        ended_count = _step_games(state, choices.astype(np.int64), *outputs)
+        ended_count, rewards, terminated, truncated, fruits, outcomes = games.step_all(choices)
         if ended_count < 0:
             raise self._bad_actions(actions)
-        observations = games.observe(state)
+        observations = games.observe()
         if history is not None:
             history.push(observations)
             if len(finished):
@@ -125,7 +142,7 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         """One frame per game; "human" shows them side by side in one window."""
         self._require_reset("render")
-        return self._renderer.render(self.games, self.metadata["render_fps"])
+        return self._renderer.render(self.games, self.render_mode, self.metadata["render_fps"])
 
     def close_extras(self, **kwargs: Any) -> None:
         self._renderer.close()
@@ -146,8 +163,8 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         last = frames[indices] if self._history is None else self._history.stack_of(indices)
         final_observations = np.empty(self.num_envs, object)
         final_observations[indices] = np.fromiter(last, object, len(indices))
-        self.games.start(indices, Position())
-        frames = self.games.observe(self.games.state)
+        self.games.restart_ended()
+        frames = self.games.observe()
         if self._history is not None:
             self._history.fill_envs(indices, frames[indices])
         return frames, self._info(fruits * ~ended, self._all_playing.copy()) | {
@@ -158,24 +175,24 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         }
 
     def _seed(self, indices: Array, seed: Any) -> None:
-        if seed is None:
-            seeds = [None] * self.num_envs
-        elif isinstance(seed, Sequence | np.ndarray):
-            seeds = list(seed)
-            if len(seeds) != self.num_envs:
-                raise InputError(f"seed must be one integer or {self.num_envs}, not {len(seeds)}")
-        else:
+        seeds: list[int | None] = [None] * self.num_envs
+        if isinstance(seed, Sequence | np.ndarray):
+            if len(seed) != self.num_envs:
+                raise InputError(f"seed must be one integer or {self.num_envs}, not {len(seed)}")
+            seeds = [one if one is None else whole_number("seed", one, 0, 2**129) for one in seed]
+        elif seed is not None:
             first = whole_number("seed", seed, 0, 2**128)
             super().reset(seed=first)
-            seeds = list(range(first, first + self.num_envs))  # type: ignore[arg-type]
-        chosen = {
-            index: int(self.np_random.integers(2**63))
-            if seeds[index] is None
-            else whole_number("seed", seeds[index], 0, 2**129)
-            for index in indices.tolist()
-            if seeds[index] is not None or not self._started
-        }
-        self.games.seed(np.array(list(chosen), np.int64), list(chosen.values()))
+            seeds = list(range(first, first + self.num_envs))
+        if not self._started:
+            first = seed_behind(self.np_random, self.np_random_seed)
+            self.game_seeds = list(range(first, first + self.num_envs))
+        for index in indices.tolist():
+            if (own := seeds[index]) is not None:
+                self.game_seeds[index] = own
+        if self._started:
+            indices = np.array([i for i in indices.tolist() if seeds[i] is not None], np.int64)
+        self.games.seed(indices, [self.game_seeds[index] for index in indices.tolist()])
 
     def _require_reset(self, method: str) -> None:
         if not self._started:

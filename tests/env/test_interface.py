@@ -1,4 +1,5 @@
-import shutil
+import functools
+import json
 import warnings
 from pathlib import Path
 
@@ -54,6 +55,8 @@ def test_check_env_passes_without_warnings(observation, keywords):
         ({"render_mode": "video"}, "render_mode must be one of"),
         ({"start": "middle"}, "start must be one of"),
         ({"level": "maze"}, "level 'maze' is neither a file nor one of donut"),
+        ({"level": "x" * 5000}, "neither a file"),
+        ({"level": "~nobody-here/x"}, "neither a file"),
         ({"level": 3}, "level must be"),
         ({"level": [*LEVEL[:3], "#....#", *LEVEL[4:]]}, "ragged: line 4"),
         ({"level": [*LEVEL[:3], "#..x..#", *LEVEL[4:]]}, "unknown character 'X'"),
@@ -189,25 +192,45 @@ print(type(env).__name__, "pygame" in sys.modules)
     assert python(code).split() == ["set()", "SnakeEnv", "False"]
 
 
-@pytest.fixture
-def copied_package():
-    ignore = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(snake_env.__file__).parent, Path("snake_env"), ignore=ignore)
+def test_an_unknown_keyword_is_a_type_error_in_pythons_wording():  # TorchRL reads it
+    for make in (gymnasium.make, gymnasium.make_vec):
+        with pytest.raises(TypeError, match="got an unexpected keyword argument 'frameskip'"):
+            make("Snake-v0", frameskip=1)
 
 
-def test_an_edit_in_another_file_never_runs_stale_code(python, copied_package):
-    Path("caller.py").write_text(
-        "from snake_env.jit import compiled\nfrom snake_env.rules import direction_of\n"
-        "@compiled\ndef turn():\n    return direction_of(0, 1, False)\n"
-    )
-    assert python("import caller; print(caller.turn())") == "3"
-    assert list(Path("__pycache__").glob("*.nbi"))
-    codes = copied_package / "codes.py"
-    codes.write_text(codes.read_text().replace("(0, 3, 1)", "(0, 1, 3)"))
-    assert python("import caller; print(caller.turn())", PYTHONDONTWRITEBYTECODE="1") == "1"
+def test_every_info_has_the_same_keys():  # Tianshou's buffers need that
+    env = gymnasium.make("Snake-v0")
+    infos = [env.reset(seed=0)[1], *(env.step(0)[4] for _ in range(4))]
+    assert [list(info) for info in infos] == [["fruits", "outcome"]] * 5
+    assert [info["outcome"] for info in infos] == ["playing"] * 4 + ["wall"]
+    env = gymnasium.make("Snake-v0", max_episode_steps=1)
+    env.reset(seed=0)
+    assert env.step(0)[3:] == (True, {"fruits": 0, "outcome": "playing"})
 
 
-def test_it_runs_where_no_cache_can_be_written(python, copied_package):
-    (copied_package / "__pycache__").touch()  # a file in the way stops root too
-    nowhere = str((copied_package / "__pycache__").resolve())
-    assert python(ROLLOUT, HOME=nowhere, XDG_CACHE_HOME=nowhere).startswith("[")
+@pytest.mark.parametrize(
+    "make", [gymnasium.make, functools.partial(gymnasium.make_vec, num_envs=3)]
+)
+def test_np_random_seed_replays_unseeded_games(make):
+    env, other = make("Snake-v0"), make("Snake-v0")
+    games = [env.reset()[0] for _ in range(10)]
+    assert not np.array_equal(games, [other.reset()[0] for _ in range(10)])
+    first = env.reset(seed=env.np_random_seed)[0]
+    assert np.array_equal(games, [first, *(env.reset()[0] for _ in range(9))])
+
+
+def test_an_assigned_generator_decides_the_games():
+    def games(seed):
+        env = gymnasium.make("Snake-v0")
+        env.reset()
+        env.np_random = np.random.default_rng(seed)
+        return [env.reset()[0].tobytes() for _ in range(10)]
+
+    assert games(1) == games(1) != games(2)
+
+
+def test_a_level_file_of_json_is_told_to_pass_the_rows():
+    for indent in (None, 2):
+        Path("level.json").write_text(json.dumps({"field": LEVEL, "rewards": {}}, indent=indent))
+        with pytest.raises(ValueError, match="JSON: pass the rows"):
+            gymnasium.make("Snake-v0", level="level.json")

@@ -2,9 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from snake_agents.planners.position import decode
 from snake_env import codes
-from snake_env.games import offsets_for
 
 EASTWARD = {"snake": [(2, 3), (2, 2), (3, 2)], "food": (1, 4)}
 
@@ -26,8 +24,13 @@ def test_planes():
 def test_planes_keep_the_order_of_a_snake_far_longer_than_a_byte_counts():
     snake = [(row, column) for row in range(1, 31) for column in range(1, 31)[:: row % 2 * 2 - 1]]
     planes = observe("planes", {"snake": snake[:800]}, size=32)
-    trail = decode(planes[None], offsets_for(32)).trails[0, 1:801]
-    assert [divmod(cell, 32) for cell in trail[::-1].tolist()] == snake[:800]
+    walk = [snake[799]]
+    assert planes[codes.TAIL_PLANE][walk[0]] == 255 > planes[codes.TAIL_PLANE][snake[798]]
+    while not planes[codes.HEAD_PLANE][walk[-1]]:
+        direction = planes[codes.DIRECTION_PLANE][walk[-1]] // 63 - 1
+        row, column = walk[-1]
+        walk.append((row + codes.ROW_STEP[direction], column + codes.COLUMN_STEP[direction]))
+    assert walk[::-1] == snake[:800]
 
 
 @pytest.mark.parametrize("size", [6, (6, 9), (9, 6)])

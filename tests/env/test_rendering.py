@@ -38,6 +38,7 @@ def test_a_vector_env_renders_each_game(mode):
 
 
 def test_record_video():
+    pytest.importorskip("moviepy")
     env = gymnasium.wrappers.RecordVideo(gymnasium.make("Snake-v0", render_mode="rgb_array"), "out")
     env.reset(seed=0)
     for _ in range(4):

@@ -1,5 +1,9 @@
+import gymnasium
 import numpy as np
 import pytest
+
+pytest.importorskip("sb3_contrib")
+
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -27,6 +31,37 @@ def test_it_equals_sb3s_own_vec_env(keywords):
             wanted.pop("episode", None)
             np.testing.assert_equal(info, wanted)
     assert np.array_equal(ours.reset(), theirs.reset())  # the seed applied once
+
+
+def test_options_may_hold_arrays_and_differ_between_games():
+    envs = SnakeVecEnv(2)
+    snake = np.array([(2, 2), (3, 2)])
+    envs.set_options({"snake": snake})
+    assert envs.reset()[:, 2, 2].tolist() == [2, 2]
+    envs.set_options([{"snake": snake, "food": np.array((1, 1))}, {"snake": snake[::-1]}])
+    assert envs.reset()[:, 2, 2].tolist() == [2, 3]
+    envs.set_options([{}])
+    with pytest.raises(ValueError, match="options must be one dict or 2"):
+        envs.reset()
+
+
+def test_an_attribute_that_is_set_takes_effect_or_is_refused():
+    envs = SnakeVecEnv(2)
+    envs.reset()
+    envs.set_attr("render_mode", "rgb_array")
+    assert envs.get_images()[1].shape == (432, 400, 3)
+    assert envs.render().shape == (864, 400, 3)
+    envs.set_attr("note", 1)
+    assert envs.get_attr("note") == [1, 1]
+    for name, value in (("render_mode", "film"), ("size", 12), ("num_envs", 9), ("games", None)):
+        with pytest.raises(ValueError, match=name):
+            envs.set_attr(name, value)
+
+
+def test_each_games_np_random_seed_replays_it():
+    envs = SnakeVecEnv(4, size=30)
+    for seed, first in zip(envs.get_attr("np_random_seed"), envs.reset(), strict=True):
+        assert np.array_equal(gymnasium.make("Snake-v0", size=30).reset(seed=seed)[0], first)
 
 
 def test_subprocess_workers_find_the_env_by_its_module():

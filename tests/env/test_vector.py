@@ -145,6 +145,14 @@ def test_kept_results_never_change_and_copies_continue_identically(mode, frame_s
             assert data_equivalence(twin.step(row), result, exact=True)
 
 
+def test_np_random_seed_replays_games_that_were_seeded_one_by_one():
+    envs, again = native(), native()
+    envs.reset(seed=4)
+    assert envs.np_random_seed == 4
+    first = again.reset(seed=[9, None, 2, None, 7])[0]
+    assert np.array_equal(envs.reset(seed=again.np_random_seed)[0], first)
+
+
 def test_masks_and_positions():
     envs = native()
     envs.reset(options={"snake": [(1, 1), (2, 1)]})
