@@ -37,7 +37,7 @@ class Budget:
 
 
 class Tally:
-    """Running means of whatever a learner reports."""
+    """Running means of whatever a learner reports. Each name becomes a column of metrics."""
 
     def __init__(self) -> None:
         self.totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
@@ -72,6 +72,9 @@ class Learner(Protocol):
 
     def weights(self) -> Arrays:
         """A copy of what that player needs."""
+
+    def start_from(self, weights: Arrays) -> None:
+        """Before any learning, take these weights, which have the shapes of its own."""
 
     def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
         """All that is needed to go on later, as arrays and JSON values."""

@@ -12,7 +12,6 @@ from stable_baselines3.common.monitor import Monitor
 import snake_zoo
 from snake_zoo.catalog import PRETRAINED, SCRIPTED
 from snake_zoo.runs.run_folder import RunFolder
-from snake_zoo.viewing.inspection import export_sb3
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -129,7 +128,7 @@ def test_an_env_or_observation_that_does_not_fit_is_refused(folder):
 @pytest.mark.filterwarnings("error")
 def test_the_exported_zip_plays_the_same_in_sb3():
     agent = snake_zoo.load("sb3-dqn-snake")
-    export_sb3(agent, Path("model.zip"))
+    snake_zoo.export(agent, Path("model.zip"))
     observations, _ = agent.env.make_vec(200).reset(seed=0)
     model = DQN.load("model.zip")
     assert model.replay_buffer.n_steps > 1

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from snake_zoo.tasks.env_spec import EnvSpec
 
 import snake_zoo
 from snake_zoo.comparing import statistics
 from snake_zoo.evaluation import play
-from snake_zoo.tasks.env_spec import EnvSpec
 
 
 def test_worked_numbers():

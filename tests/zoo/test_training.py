@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import snake_zoo
-from snake_zoo.runs import training
+from snake_zoo.runs import session
 from snake_zoo.runs.run_folder import RunFolder
 
 SMALL = {
@@ -35,8 +35,8 @@ RUNS = {
 }
 # The command line, with checkpoints often enough to test in a moment.
 EAGER_ZOO = """
-import snake_zoo.runs.training, snake_zoo.__main__
-snake_zoo.runs.training.CHECKPOINT_SECONDS = 0.2
+import snake_zoo.runs.session, snake_zoo.__main__
+snake_zoo.runs.session.CHECKPOINT_SECONDS = 0.2
 snake_zoo.__main__.main()
 """
 
@@ -148,7 +148,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(start):
 
 @pytest.mark.parametrize("recipe", ["dqn-snake", "sb3-dqn-snake"])
 def test_a_diverged_loss_stops_the_run_and_keeps_the_checkpoint(recipe, monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(session, "CHECKPOINT_SECONDS", 0)
     huge = {"env.reward": {"fruit": 3e38, "step": 3e38}}
     with pytest.raises(ArithmeticError, match="training diverged"):
         snake_zoo.train(recipe, out="run", steps=6400, overrides=TINY_SNAKE | huge)

@@ -13,7 +13,6 @@ import snake_zoo
 from snake_agents.config import TabularConfig
 from snake_agents.learning import Budget
 from snake_agents.tabular.learner import TabularLearner
-from snake_zoo.evaluation import exact_figures
 
 TUTORIAL_MENDS: list[dict[str, Any]] = [
     {},
@@ -43,7 +42,7 @@ def ten_seeds(label: str, recipe: str, overrides: dict[str, Any]) -> None:
             snake_zoo.train(recipe, seed, folder, overrides=overrides)
             seconds.append(time.perf_counter() - started)
             agent = snake_zoo.load(folder)
-        scores.append(exact_figures(agent, agent.env)["exact"])
+        scores.append(agent.env.exact(agent)["exact"])
     spread = f"median {statistics.median(scores):.4f}, worst {min(scores):.4f}"
     print(f"{label}: {spread}, slowest {max(seconds):.2f} s", flush=True)
 

@@ -1,4 +1,4 @@
-"""The `snake-zoo` command. A mistake in the input ends with one message and no traceback."""
+"""The `snake-zoo` command. A mistake in the input gets one message; a bug, its traceback."""
 
 import os
 import sys
@@ -27,10 +27,15 @@ def main() -> None:
             f"This needs the {extra} extra ({module} is missing). In snake-zoo's folder, run:\n"
             f'    pip install ".[{extra}]"'
         )
-    except (ValueError, OSError, ArithmeticError) as error:
+    except Exception as error:
+        from snake_agents.learning import Diverged
+        from snake_env.errors import InputError
+        from snake_zoo.cli import in_flags
         from snake_zoo.viewing.formats import printable
 
-        sys.exit(printable(f"Error: {error}"))
+        if not isinstance(error, InputError | OSError | Diverged):
+            raise
+        sys.exit(printable(f"Error: {in_flags(str(error))}"))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 Source = str | os.PathLike[str]
 
@@ -25,8 +26,42 @@ def is_path(source: Source) -> bool:
     return not isinstance(source, str) or "/" in source or os.sep in source or source in (".", "..")
 
 
-def describe(recipe: str) -> str:
-    return str(tomllib.loads(RECIPES[recipe].read_text("utf-8"))["description"])
+class Contents(list[dict[str, Any]]):
+    """One entry for each built-in name. It prints as a table."""
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        width = max(len(entry["name"]) for entry in self) + 2
+        return "\n".join(f"{e['name']:{width}}{_sort(e):12}{e['description']}" for e in self)
+
+
+def contents(recipe: str | None = None) -> Contents | str:
+    """The built-in recipes and agents, or one recipe as the text of a file to start from."""
+    if recipe is not None:
+        if recipe not in RECIPES:
+            from snake_env.errors import InputError  # which would import Gymnasium for any listing
+
+            raise InputError(f"there is no recipe {recipe!r}; {nearest(recipe, RECIPES)}")
+        return RECIPES[recipe].read_text("utf-8")
+    described = {
+        name: tomllib.loads(path.read_text("utf-8"))["description"]
+        for name, path in RECIPES.items()
+    }
+    return Contents(
+        {
+            "name": name,
+            "description": text,
+            "recipe": name in RECIPES,
+            "pretrained": name in PRETRAINED,
+        }
+        for name, text in (described | SCRIPTED).items()
+    )
+
+
+def _sort(entry: dict[str, Any]) -> str:
+    return "pretrained" if entry["pretrained"] else "recipe" if entry["recipe"] else "scripted"
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

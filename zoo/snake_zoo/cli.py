@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+import snake_zoo
 from snake_zoo import catalog
 
 if TYPE_CHECKING:
@@ -25,7 +27,9 @@ app = typer.Typer(
 )
 
 RecipeName = Annotated[str, Argument(help="A built-in recipe or a TOML file.")]
-AgentName = Annotated[str, Argument(help="A built-in agent, a run folder, or module:object.")]
+AgentName = Annotated[
+    str, Argument(help="A built-in agent, a run folder, module:object, or a zip with --trust.")
+]
 Steps = Annotated[int | None, Option(min=1, help="Train for this many env steps.")]
 Minutes = Annotated[float | None, Option(help="Train for this long, start-up included.")]
 Changes = Annotated[
@@ -43,6 +47,24 @@ Jobs = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Speed = Annotated[float, Option(min=0.5, max=1000, help="Steps per second.")]
+Trust = Annotated[
+    bool, Option("--trust", help="Allow a Stable-Baselines3 zip, which runs code when loaded.")
+]
+
+
+def _import(modules: list[str] | None) -> None:
+    if modules:
+        from snake_zoo.runs.loading import import_modules
+
+        import_modules(modules)
+
+
+Imports = Annotated[
+    list[str] | None,
+    Option("--import", metavar="MODULE", callback=_import, help="Register your own envs."),
+]
+# Messages name Python's keywords in backticks. These are the ones with another name here.
+FLAGS = {"start_from": "--from", "overrides": "--set", "env": "--set env.KEY=VALUE"}
 
 
 @app.command("list")
@@ -53,37 +75,20 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """Show the built-in recipes and agents."""
-    if recipe is not None:
-        if recipe not in catalog.RECIPES:
-            raise ValueError(
-                f"there is no recipe {recipe!r}; {catalog.nearest(recipe, catalog.RECIPES)}"
-            )
-        print(catalog.RECIPES[recipe].read_text("utf-8"), end="")
-        return
-    descriptions = {name: catalog.describe(name) for name in catalog.RECIPES} | catalog.SCRIPTED
-    entries = [
-        {
-            "name": name,
-            "description": text,
-            "recipe": name in catalog.RECIPES,
-            "pretrained": name in catalog.PRETRAINED,
-        }
-        for name, text in descriptions.items()
-    ]
-    if as_json:
-        _print_json(entries)
-        return
-    kinds = dict.fromkeys(catalog.RECIPES, "recipe") | dict.fromkeys(
-        catalog.PRETRAINED, "pretrained"
-    )
-    for name, text in descriptions.items():
-        print(f"{name:22}{kinds.get(name, 'scripted'):12}{text}")
+    listed = catalog.contents(recipe)
+    if isinstance(listed, str):
+        print(listed, end="")
+    else:
+        _show(listed, as_json)
 
 
 @app.command()
 def train(
     context: typer.Context,
-    recipe: RecipeName,
+    recipe: Annotated[
+        str,
+        Argument(help="A built-in recipe, a TOML file, or your learner as module:function."),
+    ],
     seed: Annotated[int | None, Option(min=0, help="By default the recipe's, or 0.")] = None,
     steps: Steps = None,
     minutes: Minutes = None,
@@ -94,15 +99,17 @@ def train(
         Path | None, Option(help="The run folder; by default a new one in runs/.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    start_from: Annotated[
+        str | None, Option("--from", metavar="AGENT", help="Begin with this agent's weights.")
+    ] = None,
+    imports: Imports = None,
     tensorboard: Annotated[
         Path | None, Option(metavar="DIR", help="Also log to TensorBoard.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe into a run folder."""
-    from snake_zoo.runs import training
     from snake_zoo.runs.recipe import parse_overrides
-    from snake_zoo.runs.run_folder import RunFolder
     from snake_zoo.viewing import progress
 
     overrides = parse_overrides(changes or []) | ({"agent.device": device} if device else {})
@@ -111,7 +118,7 @@ def train(
         progress.showing_progress(recipe) as bar,
         progress.also_to_tensorboard(tensorboard, bar) as listener,
     ):
-        path = training.train(
+        run = snake_zoo.train(
             recipe,
             seed,
             out,
@@ -120,22 +127,20 @@ def train(
             threads=threads,
             overrides=overrides,
             resume=resume,
+            start_from=start_from,
             listener=listener,
             started=context.obj,
         )
-    folder = RunFolder(path)
-    metadata = folder.read_metadata()
-    score = next(
-        row["eval_score"]
-        for row in folder.read_metrics()[::-1]
-        if row["steps"] == metadata.weights_step and "eval_score" in row
-    )
     if as_json:
-        _print_json({"folder": str(path), "score": score} | metadata.model_dump())
+        _print_json(run.to_json())
         return
-    result = f"{folder.read_recipe().env.score_name} {score:.4g}"
-    print(f"Trained for {metadata.steps:,} steps in {metadata.seconds:.1f} s; {result}.")
-    print(f"Saved in {path}. Next: snake-zoo eval, watch or plot with that folder.")
+    print(run.summary())
+    if run.was_finished:
+        print(f"To train it further, into a new folder, use --from {run.resolve()}")
+    elif run.recipe.kind.code:
+        print(f"Saved in {run}. Next: snake-zoo eval, watch or plot with that folder.")
+    else:
+        print(f"Its metrics are in {run}.")
 
 
 @app.command("eval")
@@ -144,34 +149,13 @@ def eval_(
     episodes: Episodes = 1000,
     seed: GameSeed = 0,
     changes: EnvChanges = None,
+    trust: Trust = False,
+    imports: Imports = None,
     as_json: AsJson = False,
 ) -> None:
     """Score an agent: greedy play, with 95% intervals over its games."""
-    from snake_zoo import evaluation
-    from snake_zoo.comparing import statistics
-    from snake_zoo.comparing.leaderboard import summary_row
-    from snake_zoo.viewing import formats
-
-    player = _agent(agent, changes)
-    games = evaluation.evaluate(player, episodes, seed)
-    summary = {"agent": player.name, "method": player.method, "env": player.env.id, "seed": seed}
-    summary |= statistics.summarise(games, player.env.score_name) | evaluation.exact_figures(
-        player, player.env
-    )
-    if as_json:
-        _print_json(summary)
-        return
-    rows = summary_row(summary) | {
-        "games": f"{episodes:,} on {player.env.id}, from seed {seed}",
-        "endings": formats.shares(games.outcome_counts()),
-    }
-    for name, text in rows.items():
-        print(formats.printable(f"{name:15}{text}"))
-    print(
-        "Brackets are 95% intervals."
-        if episodes >= statistics.MIN_GAMES
-        else "Too few games for a confidence interval."
-    )
+    with _stoppable():
+        _show(snake_zoo.evaluate(agent, episodes, seed, env=_env(changes), trust=trust), as_json)
 
 
 @app.command()
@@ -186,8 +170,10 @@ def watch(
     changes: EnvChanges = None,
 ) -> None:
     """Watch an agent play, with its value for each action."""
+    from snake_env.errors import InputError
+
     if record is not None and record.suffix.lower() != ".gif":
-        raise ValueError(f"--record needs a file name that ends in .gif, not {record}")
+        raise InputError(f"--record needs a file name that ends in .gif, not {record}")
     player = _agent(agent, changes)
     if record is None:
         from snake_zoo.viewing import windows
@@ -210,10 +196,10 @@ def play(
     seed: Annotated[int | None, Option(min=0, help="The first game's seed.")] = None,
 ) -> None:
     """Play Snake yourself, with the arrow keys or WASD."""
-    from snake_zoo.tasks.env_spec import EnvSpec
+    from snake_zoo.tasks import task_for
     from snake_zoo.viewing.windows import play_by_hand
 
-    play_by_hand(EnvSpec().updated(size=size, level=level), speed, seed)
+    play_by_hand(task_for().updated(size=size, level=level), speed, seed)
 
 
 @app.command()
@@ -241,6 +227,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Train recipes side by side and write a report. Without recipes, a two-minute tour."""
+    from snake_env.errors import InputError
     from snake_zoo.comparing import comparison, report, summary
     from snake_zoo.runs.recipe import budget_overrides, parse_overrides
     from snake_zoo.viewing import formats
@@ -270,7 +257,7 @@ def compare(
     else:
         print(f"\nOpen {files[0]}. Beside it: {', '.join(path.name for path in files[1:])}")
     if failures:
-        raise ValueError(f"{len(failures)} of the runs failed; the same command tries them again")
+        raise InputError(f"{len(failures)} of the runs failed; the same command tries them again")
 
 
 @app.command()
@@ -343,23 +330,37 @@ def leaderboard(
 
 
 @app.command()
-def export(agent: AgentName, file: Annotated[Path, Argument(help="A new .zip file.")]) -> None:
-    """Save a Stable-Baselines3 agent as the zip that DQN.load opens."""
-    from snake_zoo.viewing.inspection import export_sb3
+def export(
+    agent: AgentName,
+    file: Annotated[Path, Argument(help="A new .zip file.")],
+    imports: Imports = None,
+) -> None:
+    """Save a Stable-Baselines3 agent as the zip that DQN.load or PPO.load opens."""
+    print(f"Wrote {snake_zoo.export(agent, file)}")
 
-    export_sb3(_agent(agent, None), file)
-    print(f"Wrote {file}")
+
+def in_flags(message: str) -> str:
+    """With the keywords that it names in backticks as this program's options."""
+    keyword = re.compile(r"`([a-z_]+)(?:=True)?`")
+    return keyword.sub(
+        lambda found: FLAGS.get(found[1], f"--{found[1]}".replace("_", "-")), message
+    )
+
+
+def _env(changes: list[str] | None) -> dict[str, Any]:
+    from snake_zoo.runs.recipe import parse_env
+
+    return parse_env(changes or [])
 
 
 def _agent(name: str, changes: list[str] | None) -> "ZooAgent":
-    from snake_zoo.runs.loading import load_typed
-    from snake_zoo.runs.recipe import parse_overrides
+    from snake_zoo.runs.loading import as_agent
 
-    keywords = {
-        key.removeprefix("env."): value for key, value in parse_overrides(changes or []).items()
-    }
-    agent = load_typed(name)
-    return agent.on(**keywords) if keywords else agent
+    return as_agent(name, _env(changes))
+
+
+def _show(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.to_json(), indent=2) if as_json else result)
 
 
 @contextlib.contextmanager
@@ -367,7 +368,7 @@ def _stoppable(message: str = "Stopped.") -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        print(str(interrupt) or message, file=sys.stderr)
+        print(in_flags(str(interrupt)) or message, file=sys.stderr)
         raise typer.Exit(130) from None
 
 

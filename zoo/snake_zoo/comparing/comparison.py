@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from snake_agents.config import TabularConfig
+from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES, SCRIPTED
 from snake_zoo.comparing import jobs
 from snake_zoo.comparing.executors import open_executor
 from snake_zoo.evaluation import play
 from snake_zoo.kinds import make_learner
-from snake_zoo.runs.loading import ZooAgent, is_import_name, load, load_typed
+from snake_zoo.runs.loading import ZooAgent, as_agent, is_import_name, load
 from snake_zoo.runs.recipe import Overrides, Recipe, read_recipe
 from snake_zoo.runs.run_folder import Row, RunFolder
 from snake_zoo.runs.training import file_name
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.tasks import Task
+from snake_zoo.tasks.snake import SnakeTask
 from snake_zoo.viewing.formats import printable
 
 DEFAULT_MINUTES = 1.0
@@ -49,14 +51,14 @@ class Entry:
     failures: list[str] = field(default_factory=list)
 
     @property
-    def env(self) -> EnvSpec:
+    def env(self) -> Task:
         return self.source.env
 
     @property
     def task(self) -> str:
         """Entries share a table when they share this, whatever they observe or are rewarded for."""
         keywords = self.env.keywords
-        if self.env.is_snake:
+        if isinstance(self.env, SnakeTask):
             keywords = {
                 key: keywords[key] for key in ("size", "level") if keywords.get(key, 10) != 10
             }
@@ -79,7 +81,7 @@ class Entry:
 def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> list[Entry]:
     """Check every name and setting before any work starts."""
     if "seed" in overrides:
-        raise ValueError("compare chooses the seeds; use --seeds and --first-seed")
+        raise InputError("compare chooses the seeds; use --seeds and --first-seed")
     if not names:  # the tour: SARSA needs only its own split second
         timed = budget or {"budget.minutes": DEFAULT_MINUTES}
         snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, overrides)
@@ -89,15 +91,17 @@ def make_entries(names: list[str], budget: Overrides, overrides: Overrides) -> l
     }
     env_changes = {key[4:]: value for key, value in overrides.items() if key.startswith("env.")}
     if not recipes and len(env_changes) < len(overrides):
-        raise ValueError("none of these agents is trained here, so --set takes only env.KEY=VALUE")
-    boards = [recipe.env.keywords for recipe in recipes.values() if recipe.env.is_snake] or [{}]
+        raise InputError("none of these agents is trained here, so --set takes only env.KEY=VALUE")
+    boards = [
+        recipe.env.keywords for recipe in recipes.values() if isinstance(recipe.env, SnakeTask)
+    ] or [{}]
     board = {key: value for key, value in boards[0].items() if key in ("size", "level")}
     entries = []
     for name in dict.fromkeys(names):
-        source = recipes.get(name) or load_typed(name)
+        source = recipes.get(name) or as_agent(name)
         if isinstance(source, ZooAgent):
             # An agent with no board of its own plays on the recipes'.
-            changes = board if source.folder is None and source.env.is_snake else {}
+            changes = board if source.folder is None and isinstance(source.env, SnakeTask) else {}
             # A change to what the learners see or do is not meant for a player that has its own.
             own = VIEW_KEYWORDS if recipes and not is_import_name(name) else ()
             changes = changes | {k: v for k, v in env_changes.items() if k not in own}

@@ -12,6 +12,8 @@ from typing import Any
 
 from joblib import cpu_count
 
+from snake_env.errors import InputError
+
 CONNECT_SECONDS = 10
 
 
@@ -41,7 +43,7 @@ def open_executor(jobs: int | None, threads: int, scheduler: str | None) -> Iter
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ValueError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
         yield client.get_executor(pure=False)
 

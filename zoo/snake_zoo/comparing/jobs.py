@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from snake_zoo.evaluation import Results, exact_figures, play
+from snake_zoo.evaluation import Results, play
 from snake_zoo.kinds import using_threads
-from snake_zoo.runs.loading import load, load_typed
+from snake_zoo.runs.loading import as_agent, load
 from snake_zoo.runs.recipe import Recipe
 from snake_zoo.runs.run_folder import METADATA, METRICS, RECIPE, WEIGHTS, RunFolder
 from snake_zoo.runs.training import train
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.tasks import Task
 from snake_zoo.viewing.progress import showing_progress
 
 GAMES = "games.json"
@@ -25,7 +25,7 @@ GAMES = "games.json"
 class Job:
     label: str
     agent: Recipe | str  # a recipe to train, or an agent's name as typed
-    env: EnvSpec
+    env: Task
     episodes: int
     folder: Path | None  # None where the worker may not share this disk
 
@@ -49,20 +49,20 @@ class Outcome:
 
 def run_job(job: Job) -> Outcome:
     if isinstance(job.agent, str):
-        agent = load_typed(job.agent)
-        return Outcome(play(agent, job.env, job.episodes, 0), exact_figures(agent, job.env), {})
+        agent = as_agent(job.agent)
+        return Outcome(play(agent, job.env, job.episodes, 0), job.env.exact(agent), {})
     started = time.monotonic()
     with contextlib.ExitStack() as stack:
         path = job.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         with showing_progress(f"{job.label}, seed {job.agent.seed}", bar=False) as listener:
-            train(job.agent, out=path, resume=True, listener=listener, started=started)
+            train(job.agent, out=path, resume=True, listener=listener, started=started, quiet=True)
         agent = load(path)
         with using_threads(job.agent):
             games = play(agent, job.env, job.episodes, 0)
         # The metadata goes last: it is what marks a folder as finished.
         names = () if job.folder else (WEIGHTS, METRICS, RECIPE, METADATA)
         files = {name: (path / name).read_bytes() for name in names}
-        return Outcome(games, exact_figures(agent, job.env), files)
+        return Outcome(games, job.env.exact(agent), files)
 
 
 def store(folder: RunFolder, outcome: Outcome) -> None:

@@ -8,7 +8,7 @@ from snake_zoo.comparing import jobs
 from snake_zoo.comparing.comparison import Entry
 from snake_zoo.comparing.executors import open_executor
 from snake_zoo.comparing.statistics import summarise
-from snake_zoo.runs.loading import load_typed
+from snake_zoo.runs.loading import as_agent
 from snake_zoo.viewing.formats import SCORE_FORMATS, Rows, figure
 
 
@@ -16,7 +16,7 @@ def score_all(
     names: list[str], episodes: int, job_limit: int | None
 ) -> dict[str, list[dict[str, Any]]]:
     """Each task's agents, best first."""
-    entries = [Entry(name, load_typed(name), name) for name in names]
+    entries = [Entry(name, as_agent(name), name) for name in names]
     tasks: dict[str, list[dict[str, Any]]] = {entry.task: [] for entry in entries}
     with open_executor(job_limit, 1, None) as executor:
         futures = {

@@ -9,7 +9,8 @@ from typing import Any
 import optuna
 
 from snake_agents.learning import Diverged
-from snake_zoo.evaluation import TUNING_SEED, exact_figures, play
+from snake_env.errors import InputError
+from snake_zoo.evaluation import TUNING_SEED, play
 from snake_zoo.runs.loading import load
 from snake_zoo.runs.recipe import Range, Recipe
 from snake_zoo.runs.run_folder import Row, RunFolder
@@ -53,7 +54,7 @@ def tune(recipe: Recipe, trials: int, episodes: int, out: Path) -> dict[str, Any
             _run_trial(study, recipe, space, episodes)
             _write_best(study, recipe, out)
     if not _has_best(study):
-        raise ValueError("every trial diverged or was refused; narrow the [search] ranges")
+        raise InputError("every trial diverged or was refused; narrow the [search] ranges")
     return {
         "score": study.best_value,
         "settings": study.best_trial.user_attrs["settings"],
@@ -71,7 +72,7 @@ def _open_study(recipe: Recipe, episodes: int, out: Path) -> optuna.Study:
     )
     question = f"{recipe.to_toml()}\n# episodes = {episodes}"
     if study.user_attrs.get("question", question) != question:
-        raise ValueError(f"{out} holds a study of other settings; choose another --out")
+        raise InputError(f"{out} holds a study of other settings; choose another --out")
     study.set_user_attr("question", question)
     for trial in study.get_trials(False, [optuna.trial.TrialState.RUNNING]):  # its process died
         study.tell(trial.number, state=optuna.trial.TrialState.FAIL)
@@ -99,8 +100,8 @@ def _run_trial(
     try:
         with tempfile.TemporaryDirectory() as folder:
             candidate = recipe.changed(settings | {"seed": FIRST_TRAINING_SEED + trial.number})
-            agent = load(train(candidate, out=folder, listener=prune_if_behind))
-        score = exact_figures(agent, agent.env).get("exact")
+            agent = load(train(candidate, out=folder, listener=prune_if_behind, quiet=True))
+        score = agent.env.exact(agent).get("exact")
         if score is None:
             score = float(play(agent, agent.env, episodes, TUNING_SEED).scores.mean())
         study.tell(trial, score)

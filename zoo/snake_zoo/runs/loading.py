@@ -1,10 +1,13 @@
-"""Agents by name or from a run folder, each with the env that it expects."""
+"""Agents by name, from a run folder or from the user, each with the env that it expects."""
 
+import dataclasses
+import functools
 import importlib
 import inspect
+import os
 import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +15,21 @@ import gymnasium
 
 from snake_agents.agent import Agent
 from snake_env.codes import Array
-from snake_zoo.catalog import PRETRAINED, SCRIPTED, Source, is_path, nearest
+from snake_env.errors import InputError
+from snake_zoo.catalog import PRETRAINED, RECIPES, SCRIPTED, Source, is_path, nearest
 from snake_zoo.kinds import make_player
+from snake_zoo.runs import foreign
 from snake_zoo.runs.run_folder import RunFolder
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.tasks import Task, task_for
 
 _IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class ZooAgent:
     name: str
     policy: Any
-    env: EnvSpec
+    env: Task
     method: str  # how tables describe it
     folder: Path | None = None
 
@@ -34,12 +39,21 @@ class ZooAgent:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = True,
+        **extras: Any,
     ) -> tuple[Any, Any]:
         """(action, state) for one observation or a batch, as in Stable-Baselines3."""
         answer: tuple[Any, Any] = self.policy.predict(
-            observation, state=state, episode_start=episode_start, deterministic=deterministic
+            observation,
+            state=state,
+            episode_start=episode_start,
+            deterministic=deterministic,
+            **extras,
         )
         return answer
+
+    @property
+    def wants_masks(self) -> bool:
+        return bool(getattr(self.policy, "wants_masks", False))
 
     def action_values(self, observation: Any) -> Array | None:
         """The value of each action, for agents that have them."""
@@ -47,26 +61,33 @@ class ZooAgent:
 
     def make_env(self, render_mode: str | None = None, **keywords: Any) -> gymnasium.Env[Any, Any]:
         """The env as this agent expects it. Keywords that it cannot play raise a ValueError."""
-        self._require_own_observation(keywords)
         env = self.env.make(render_mode=render_mode, **keywords)
-        if isinstance(self.policy, Agent):
-            self.policy.check_env(env)
+        self._require_fit(self.env.updated(**keywords), env)
         return env
 
     def on(self, **keywords: Any) -> "ZooAgent":
         """The same agent on an env with these keywords changed."""
-        base = EnvSpec() if keywords.get("id", self.env.id) != self.env.id else self.env
-        env = base.updated(**keywords).resolved(Path())
-        agent = ZooAgent(self.name, self.policy, env, self.method, self.folder)
-        self._require_own_observation(keywords)
-        agent.make_env()
-        return agent
+        task = changed_task(self.env, keywords)
+        with task.make() as env:
+            self._require_fit(task, env)
+            policy = self.policy
+            if isinstance(policy, foreign.FunctionPlayer):
+                policy = foreign.FunctionPlayer(policy.function, env.observation_space)
+        return dataclasses.replace(self, policy=policy, env=task)
 
-    def _require_own_observation(self, keywords: dict[str, Any]) -> None:
-        # Spaces cannot tell: on a square board, "planes" and "egocentric" have the same one.
-        own = self.env.keywords.get("observation", "grid")
-        if isinstance(self.policy, Agent) and keywords.get("observation", own) != own:
-            raise ValueError(f"the env does not fit {self.name}: it needs observation={own!r}")
+    def _require_fit(self, task: Task, env: gymnasium.Env[Any, Any]) -> None:
+        if isinstance(self.policy, Agent):
+            self.env.require_same_view(task, self.name)
+            self.policy.check_env(env)
+        elif isinstance(self.policy, foreign.ObjectPlayer):
+            foreign.require_spaces(self.policy.model, self.name, env)
+
+
+def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
+    """Checked. Another id starts afresh, without the keywords of the first."""
+    if changes.get("id", task.id) != task.id:
+        return task_for(changes).resolved(Path())
+    return task.updated(**changes).resolved(Path())
 
 
 def load(source: Source) -> ZooAgent:
@@ -75,52 +96,119 @@ def load(source: Source) -> ZooAgent:
         return _from_folder(Path(source).expanduser())
     name = str(source)
     if name in SCRIPTED:
-        return ZooAgent(name, _scripted(name), EnvSpec(observation="planes"), "scripted")  # type: ignore[call-arg]
+        return ZooAgent(name, _scripted(name), task_for({"observation": "planes"}), "scripted")
     if name in PRETRAINED:
         return _from_folder(PRETRAINED[name])
     if Path(name).is_dir():
-        raise ValueError(f"there is no built-in agent {name!r}; for the folder, write ./{name}")
-    raise ValueError(f"there is no agent {name!r}; {nearest(name, [*PRETRAINED, *SCRIPTED])}")
+        raise InputError(f"there is no built-in agent {name!r}; for the folder, write ./{name}")
+    if name in RECIPES:
+        raise InputError(f"{name} is a recipe that comes without weights; train it first")
+    raise InputError(f"there is no agent {name!r}; {nearest(name, [*PRETRAINED, *SCRIPTED])}")
+
+
+def as_agent(source: Any, env: Mapping[str, Any] | None = None, trust: bool = False) -> ZooAgent:
+    """Whatever can play, on its own env with the keywords in `env` changed.
+
+    "module:object" imports code, so this is only for what the user typed or passed.
+    """
+    if not isinstance(env, Mapping | None):
+        raise InputError(f'`env` is a dict, such as {{"id": "Snake-v0", "size": 12}}, not {env!r}')
+    changes = dict(env or {})
+    if isinstance(source, ZooAgent):
+        return source.on(**changes) if changes else source
+    if _is_zip(source):
+        path = Path(source).expanduser()
+        return _own_agent(path.stem, foreign.read_zip(path, trust), changes)
+    if isinstance(source, str) and is_import_name(source):
+        return _own_agent(source, import_object(source), changes)
+    if isinstance(source, str | os.PathLike):
+        return as_agent(load(source), changes)
+    return _own_agent(name_of(source), source, changes)
+
+
+def is_agent_source(source: Any) -> bool:
+    """Whether it can play as it is. Recipes and learners have to be trained first."""
+    if isinstance(source, str) and is_import_name(source):
+        return not is_learner(import_object(source))
+    if isinstance(source, str | os.PathLike):
+        is_folder = source not in RECIPES and Path(source).expanduser().is_dir()
+        return source in SCRIPTED or is_folder or _is_zip(source)
+    return not is_learner(source) and (callable(source) or hasattr(source, "predict"))
+
+
+def is_learner(source: Any) -> bool:
+    """Whether calling it gives a generator."""
+    while isinstance(source, functools.partial):
+        source = source.func
+    if callable(source) and not inspect.isroutine(source) and not isinstance(source, type):
+        source = type(source).__call__
+    return inspect.isgeneratorfunction(inspect.unwrap(source))
+
+
+def name_of(source: Any) -> str:
+    while isinstance(source, functools.partial) and not hasattr(source, "__name__"):
+        source = source.func
+    return str(getattr(source, "__name__", type(source).__name__))
 
 
 def is_import_name(name: str) -> bool:
     return bool(_IMPORT_NAME.fullmatch(name))
 
 
-def load_typed(name: str) -> ZooAgent:
-    """Like `load`, and also `module:object`. That runs code, so only for what the user typed."""
-    if not is_import_name(name):
-        return load(name)
-    module_name, _, attribute = name.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+def import_modules(names: Iterable[str]) -> None:
+    """Import modules that the user named, looking in the current folder too."""
+    for name in names:
+        if str(Path.cwd()) not in sys.path:
+            sys.path.insert(0, str(Path.cwd()))
+        name = name.removesuffix(".py")
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise InputError(f"cannot import {name}: name a module, such as mine or lab.envs")
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):
+                raise  # the module is there, and one of its own imports is not
+            raise InputError(f"cannot import {name}: {error}") from None
+
+
+def import_object(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    import_modules([module])
     try:
-        policy: Any = importlib.import_module(module_name)
-        for part in attribute.split("."):
-            policy = getattr(policy, part)
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"cannot import {name}: {error}") from None
+        return functools.reduce(
+            getattr, attribute.split("."), sys.modules[module.removesuffix(".py")]
+        )
+    except AttributeError as error:
+        raise InputError(f"cannot import {name}: {error}") from None
+
+
+def _is_zip(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".zip"
+
+
+def _own_agent(name: str, policy: Any, changes: Mapping[str, Any]) -> ZooAgent:
+    if is_learner(policy):
+        raise InputError(f"{name} is a learner, not an agent; train or compare it")
     if isinstance(policy, type):
-        _require_callable(policy, f"{name} must be an object, or a class that needs no arguments")
+        try:
+            inspect.signature(policy).bind()
+        except TypeError:
+            raise InputError(
+                f"{name} must be an object, or a class that needs no arguments"
+            ) from None
         policy = policy()
-    wanted = f"{name} needs a method predict(observation, state, episode_start, deterministic)"
-    keywords = dict.fromkeys(("state", "episode_start", "deterministic"))
-    _require_callable(getattr(policy, "predict", None), wanted, None, **keywords)
-    env = EnvSpec(**getattr(policy, "env_keywords", {})).resolved(Path())
-    return ZooAgent(name, policy, env, "your own")
-
-
-def _require_callable(function: Any, message: str, *arguments: Any, **keywords: Any) -> None:
-    try:
-        inspect.signature(function).bind(*arguments, **keywords)
-    except TypeError:
-        raise ValueError(message) from None
+    task = changed_task(foreign.task_of(policy, name, changes), changes)
+    with task.make() as env:
+        foreign.require_spaces(policy, name, env)
+        player = foreign.as_player(policy, env.observation_space)
+        masked = getattr(player, "wants_masks", False) and env.has_wrapper_attr("action_masks")
+    return ZooAgent(name, player, task, "your own, with masks" if masked else "your own")
 
 
 def _from_folder(path: Path) -> ZooAgent:
     folder = RunFolder(path)
     recipe = folder.read_recipe()
-    policy = make_player(recipe, folder.read_weights())
+    policy = make_player(recipe, {} if recipe.agent.kind == "own" else folder.read_weights())
     return ZooAgent(recipe.name, policy, recipe.env, recipe.method, path)
 
 

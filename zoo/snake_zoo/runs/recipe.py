@@ -1,41 +1,32 @@
 """Recipes: everything that a run depends on, read from TOML and checked before any work starts."""
 
+import copy
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from snake_agents.config import (
-    ChampionConfig,
-    DQNConfig,
-    NetworkConfig,
-    SB3Config,
-    Schedule,
-    Settings,
-    TabularConfig,
-)
+from snake_agents.config import Schedule, Settings
+from snake_env.errors import InputError
 from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.kinds import KINDS, Kind
+from snake_zoo.kinds import Range as Range
+from snake_zoo.tasks import Task, board_keywords, task_for
 
 Overrides = Mapping[str, Any]
-AGENT_KINDS: dict[str, type[BaseModel]] = {
-    "tabular": TabularConfig,
-    "dqn": DQNConfig,
-    "sb3-dqn": SB3Config,
-    "champion": ChampionConfig,
-}
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class BudgetSettings(Settings):
     steps: Annotated[int, Field(ge=1, le=10**15)] | None = None
     episodes: Annotated[int, Field(ge=1, le=10**15)] | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
-    """Wall time, start-up included."""
+    """On the recipe's `clock`."""
 
     @model_validator(mode="after")
     def _require_one(self) -> Self:
@@ -45,17 +36,18 @@ class BudgetSettings(Settings):
 
 
 class EvaluationSettings(Settings):
-    count: Annotated[int, Field(ge=1, le=200)] = 10
-    """Greedy evaluations, spread evenly over the budget."""
+    count: Annotated[int, Field(ge=1, le=200)] = 20
+    """Greedy evaluations during training."""
     episodes: Annotated[int, Field(ge=1, le=100_000)] = 100
     keep: Literal["best", "last"] = "best"
     """Which evaluation's weights the run ends with."""
+    env: dict[str, Any] | None = None
+    """Changes to the env, for other boards that are scored too but never learned or chosen on."""
 
-
-class Range(Settings):
-    low: int | float
-    high: int | float
-    log: bool = False
+    @property
+    def points(self) -> list[float]:
+        """The shares of the budget at which they fall: closest at first, where learning is fast."""
+        return [(index / self.count) ** 2 for index in range(1, self.count + 1)]
 
 
 class Recipe(Settings):
@@ -63,30 +55,44 @@ class Recipe(Settings):
     description: str = ""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     threads: Annotated[int, Field(ge=1, le=256)] = 1
-    env: EnvSpec
-    agent: Annotated[
-        TabularConfig | DQNConfig | SB3Config | ChampionConfig, Field(discriminator="kind")
-    ]
+    clock: Literal["wall", "learning"] = "wall"
+    """What seconds count: everything, or all but start-up, evaluations and checkpoints."""
+    start_from: str | None = None
+    """A built-in agent or a run folder whose weights training begins with."""
+    env: Task
+    agent: Any
+    """The settings of one of `KINDS`."""
     budget: BudgetSettings
     evaluation: EvaluationSettings = EvaluationSettings()
     search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = Field(default={})
     """For `tune`: each setting's range, or its list of choices."""
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.agent.kind]
+
+    @property
     def method(self) -> str:
-        kinds = {"tabular": "table", "champion": "network with search"}
-        return kinds.get(self.agent.kind, "network alone")
+        return self.kind.method
+
+    @property
+    def test_env(self) -> Task | None:
+        return self.env.updated(**self.evaluation.env) if self.evaluation.env else None
 
     def to_toml(self) -> str:
-        unused = set() if self.search else {"search"}
+        unused = self._unused() | (set() if self.search else {"search"})
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, exclude=unused))
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, only_stated: bool = False) -> dict[str, Any]:
         """Whatever affects the result, by dotted key."""
-        return _flatten(self.model_dump(mode="json", exclude={"name", "description", "search"}))
+        unused = self._unused() | {"name", "description", "search"}
+        return _flatten(self.model_dump(mode="json", exclude=unused, exclude_unset=only_stated))
 
     def changed(self, overrides: Overrides) -> "Recipe":
         return build_recipe(self.model_dump(exclude_none=True), overrides, Path(), self.name)
+
+    def _unused(self) -> set[str]:
+        return {"clock"} if self.clock == "wall" else set()
 
 
 def read_recipe(source: Source | Recipe, overrides: Overrides | None = None) -> Recipe:
@@ -98,7 +104,7 @@ def read_recipe(source: Source | Recipe, overrides: Overrides | None = None) -> 
     elif is_path(source) or Path(source).suffix.lower() == ".toml" or Path(source).is_file():
         path = Path(source).expanduser()
     else:
-        raise ValueError(f"there is no recipe {source!r}; {nearest(str(source), RECIPES)}")
+        raise InputError(f"there is no recipe {source!r}; {nearest(str(source), RECIPES)}")
     table = {"name": path.stem} | read_toml(path)
     return build_recipe(table, overrides or {}, path.parent, str(source))
 
@@ -112,28 +118,69 @@ def read_toml(path: Path) -> dict[str, Any]:
             if "scape" in str(error) or "hex" in str(error)
             else ""
         )
-        raise ValueError(f"{path} is not valid TOML: {error}{hint}") from None
+        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
 
 
 def build_recipe(
     table: dict[str, Any], overrides: Overrides, folder: Path | None, label: str
 ) -> Recipe:
     """`folder` is where the table's relative paths start."""
+    fit_to_env = overrides.get("fit_to_env", table.get("fit_to_env", False))
+    table = {key: value for key, value in table.items() if key != "fit_to_env"}
+    overrides = {key: value for key, value in overrides.items() if key != "fit_to_env"}
+    recipe = _build(copy.deepcopy(table), overrides, folder, label)
+    if fit_to_env and (fitted := recipe.env.fitted_settings()):
+        return _build(table, beneath(overrides, fitted), folder, label)
+    return recipe
+
+
+def beneath(overrides: Overrides, defaults: Overrides) -> dict[str, Any]:
+    """Both, with the `overrides` applied last."""
+    return {key: value for key, value in defaults.items() if key not in overrides} | dict(overrides)
+
+
+def _build(table: dict[str, Any], overrides: Overrides, folder: Path | None, label: str) -> Recipe:
+    env_folder = test_folder = folder
     for key, value in overrides.items():
         path = _full_key(key, table)
         if path[0] == "agent" and len(path) > 2:
             _spell_out_default(table, path[1])
-        _set(table, path, value)
-        if path in (["env", "level"], ["env", "desc"]):
-            folder = Path()  # a path that was typed starts from where it was typed
+        # A path that was typed starts from where it was typed.
+        if path[0] == "env" and len(path) == 2 and _clear_board(table, table, path[1], value):
+            env_folder = Path()
+        if path[:2] == ["evaluation", "env"]:
+            test_folder = Path()
+            if len(path) == 3:
+                _clear_board(table, table.get("evaluation"), path[2], value)
+        _set(table, path, copy.deepcopy(value))
+
+    for key in table.keys() - Recipe.model_fields.keys():
+        raise InputError(f"{label}: there is no setting {key}; {nearest(key, Recipe.model_fields)}")
+    for section in ("env", "agent"):
+        if not isinstance(table.get(section), dict):
+            raise InputError(f"{label}: the table [{section}] is missing")
+    if str(table["agent"].get("kind")) not in KINDS:
+        kinds = ", ".join(name for name, kind in KINDS.items() if kind.code)
+        raise InputError(f"{label}: agent.kind must be one of {kinds}")
+    agent = _validated(_agent_model(table), table["agent"], ["agent"], label)
+    env = task_for(table["env"]).resolved(env_folder)
+    recipe = _validated(Recipe, table | {"env": env, "agent": agent}, [], label)
+    if changes := recipe.evaluation.env:
+        if changes.get("id", env.id) != env.id:
+            raise InputError(f"{label}: evaluation.env changes the keywords of env, not its id")
+        inlined = env.updated(**changes).resolved(test_folder).keywords
+        update = {"env": {key: value for key, value in inlined.items() if key in changes}}
+        return recipe.model_copy(update={"evaluation": recipe.evaluation.model_copy(update=update)})
+    return recipe
+
+
+def _validated(model: type[Model], table: dict[str, Any], place: list[str], label: str) -> Model:
     try:
-        recipe = Recipe.model_validate(table)
+        return model.model_validate(table)
     except ValidationError as error:
-        problems = error.errors()
         # A misspelt key also shows up as a missing one; the misspelling is the cause.
-        first = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
-        raise ValueError(f"{label}: {_explain(first, table)}") from None
-    return recipe.model_copy(update={"env": recipe.env.resolved(folder)})
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise InputError(f"{label}: {_explain(first, model, place)}") from None
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -142,13 +189,26 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not key or not equals:
-            raise ValueError(f"--set takes KEY=VALUE, such as agent.gamma=0.9, not {assignment!r}")
+            raise InputError(f"--set takes KEY=VALUE, such as agent.gamma=0.9, not {assignment!r}")
         try:
             literal = text.lower() if text in ("True", "False") else text
             overrides[key] = tomllib.loads(f"value = {literal}")["value"]
         except tomllib.TOMLDecodeError:
             overrides[key] = _bare_value(text)
     return overrides
+
+
+def parse_env(assignments: Iterable[str]) -> dict[str, Any]:
+    """env.KEY=VALUE texts as the env's keywords; `env.` may be left off."""
+    keywords: dict[str, Any] = {}
+    for key, value in parse_overrides(assignments).items():
+        *outer, name = key.removeprefix("env.").split(".")
+        table = keywords
+        for part in outer:
+            table[part] = inner = table[part] if isinstance(table.get(part), dict) else {}
+            table = inner
+        table[name] = value
+    return keywords
 
 
 def _bare_value(text: str) -> float | str | None:
@@ -160,9 +220,13 @@ def _bare_value(text: str) -> float | str | None:
 
 def budget_overrides(steps: int | None, minutes: float | None) -> dict[str, Any]:
     if steps is not None and minutes is not None:
-        raise ValueError("give steps or minutes, not both")
+        raise InputError("give `steps` or `minutes`, not both")
     given = {"budget.steps": steps, "budget.minutes": minutes}
     return {key: value for key, value in given.items() if value is not None}
+
+
+def env_overrides(env: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {f"env.{key}": value for key, value in (env or {}).items()}
 
 
 def _full_key(key: str, table: dict[str, Any]) -> list[str]:
@@ -174,7 +238,7 @@ def _full_key(key: str, table: dict[str, Any]) -> list[str]:
         if path[0] in model.model_fields:
             return [section, *path]
     known = [*Recipe.model_fields, *(name for m in sections.values() for name in m.model_fields)]
-    raise ValueError(
+    raise InputError(
         f"there is no setting {key!r}; {nearest(path[0], known)} Env keywords start with env."
     )
 
@@ -184,6 +248,17 @@ def _spell_out_default(table: dict[str, Any], name: str) -> None:
     field, agent = _agent_model(table).model_fields.get(name), table.get("agent")
     if field and isinstance(field.default, BaseModel) and isinstance(agent, dict):
         agent.setdefault(name, field.default.model_dump())
+
+
+def _clear_board(table: dict[str, Any], owner: Any, key: str, value: Any) -> bool:
+    """If `key` says which board is played, take the other ways to say so out of `owner`'s env."""
+    env = table.get("env")
+    keywords = board_keywords(env if isinstance(env, dict) else {})
+    if key not in keywords or value is None:
+        return False
+    if isinstance(owner, dict) and isinstance(owner.get("env"), dict):
+        owner["env"] = {name: each for name, each in owner["env"].items() if name not in keywords}
+    return True
 
 
 def _set(table: dict[str, Any], path: list[str], value: Any) -> None:
@@ -196,9 +271,6 @@ def _set(table: dict[str, Any], path: list[str], value: Any) -> None:
             inner = {"start": inner, "end": inner}
         table[name] = dict(inner) if isinstance(inner, dict) else {}
         table = table[name]
-    if path in (["env", "size"], ["env", "level"]):
-        table.pop("size", None)
-        table.pop("level", None)
     table[path[-1]] = value
     if value is None:
         del table[path[-1]]
@@ -206,26 +278,20 @@ def _set(table: dict[str, Any], path: list[str], value: Any) -> None:
 
 def _agent_model(table: dict[str, Any]) -> type[BaseModel]:
     agent = table.get("agent")
-    return AGENT_KINDS.get(str(agent.get("kind")) if isinstance(agent, dict) else "", DQNConfig)
+    name = str(agent.get("kind")) if isinstance(agent, dict) else ""
+    return KINDS.get(name, KINDS["dqn"]).config_class
 
 
-def _explain(problem: Any, table: dict[str, Any]) -> str:
-    path = [str(part) for part in problem["loc"] if part not in AGENT_KINDS]
-    key = ".".join(path)
-    if path[:1] == ["search"]:
+def _explain(problem: Any, model: Any, place: list[str]) -> str:
+    path = [str(part) for part in problem["loc"]]
+    key = ".".join(place + path)
+    if key.startswith("search"):
         return 'each line of [search] is "a.quoted.key" = { low = ..., high = ... } or a list'
     if problem["type"] == "extra_forbidden":
-        owners: dict[str, type[BaseModel]] = {
-            "": Recipe,
-            "agent": _agent_model(table),
-            "network": NetworkConfig,
-            "budget": BudgetSettings,
-            "evaluation": EvaluationSettings,
-        }
-        owner = owners.get(["", *path][-2], Schedule)
-        return f"there is no setting {key}; {nearest(path[-1], owner.model_fields)}"
-    if problem["type"].startswith("union_tag"):
-        return f"agent.kind must be one of {', '.join(AGENT_KINDS)}"
+        for name in path[:-1]:
+            inner = model.model_fields[name].annotation
+            model = inner if hasattr(inner, "model_fields") else Schedule
+        return f"there is no setting {key}; {nearest(path[-1], model.model_fields)}"
     if problem["type"] == "missing":
         return f"{key} is missing"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import filelock
+import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from snake_agents.learning import Arrays
+from snake_env.errors import InputError
 from snake_env.textfiles import read_text
 from snake_zoo.runs.recipe import Recipe, build_recipe, read_toml
 
@@ -22,10 +24,8 @@ FORMAT_VERSION = 1
 RECIPE, METADATA, METRICS = "recipe.toml", "run.json", "metrics.csv"
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 LOCK, PARTIAL = ".lock", ".partial"
-METRIC_COLUMNS = (
-    *("steps", "seconds", "episodes", "score", "epsilon", "loss_per_update", "loss_per_episode"),
-    *("predicted_q", "obtained_return", "eval_score", "eval_best"),
-)
+SPARE_METRICS = "metrics-newer.csv"  # while another program holds metrics.csv open
+FIRST_COLUMNS = ("steps", "seconds", "episodes")
 
 Row = dict[str, float]
 
@@ -43,6 +43,9 @@ class Metadata(BaseModel):
     steps: int = 0
     episodes: int = 0
     seconds: float = 0.0
+    """On the recipe's clock."""
+    start_up_seconds: float | None = None
+    learning_seconds: float | None = None
     weights_step: int = 0
     """The env step at which the kept weights were taken."""
 
@@ -70,7 +73,7 @@ class RunFolder:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise ValueError(f"{self.path} is in use by another running process") from None
+            raise InputError(f"{self.path} is in use by another running process") from None
         try:
             yield
         finally:
@@ -83,12 +86,12 @@ class RunFolder:
 
     def read_metadata(self) -> Metadata:
         if not self.path.is_dir():
-            raise ValueError(f"there is no run folder at {self.path}")
+            raise InputError(f"there is no run folder at {self.path}")
         path = self._existing(METADATA)
         try:
             table = json.loads(read_text(path, "run folder"))
             if table["format_version"] > FORMAT_VERSION:
-                raise ValueError(
+                raise InputError(
                     f"{path} has format version {table['format_version']}, and this release reads "
                     f"up to {FORMAT_VERSION}; upgrade snake-zoo"
                 )
@@ -102,7 +105,7 @@ class RunFolder:
         return build_recipe(read_toml(path), {}, None, str(path))
 
     def read_metrics(self) -> list[Row]:
-        path = self._existing(METRICS)
+        path = self._existing(SPARE_METRICS if self.has_spare_metrics() else METRICS)
         try:
             rows = csv.DictReader(io.StringIO(read_text(path, "run folder")))
             metrics = [
@@ -114,11 +117,21 @@ class RunFolder:
             raise _damaged(path)
         return metrics
 
+    def has_spare_metrics(self) -> bool:
+        return (self.path / SPARE_METRICS).exists()
+
     def read_weights(self) -> Arrays:
-        return self._read_tensors(WEIGHTS)[0]
+        weights = self._read_tensors(WEIGHTS)[0]
+        for name, array in weights.items():
+            if not np.isfinite(array).all():
+                raise InputError(f"{self.path / WEIGHTS}: {name} holds numbers that are not finite")
+        return weights
+
+    def has_checkpoint(self) -> bool:
+        return (self.path / CHECKPOINT).exists()
 
     def read_checkpoint(self) -> tuple[Arrays, dict[str, Any]] | None:
-        if not (self.path / CHECKPOINT).exists():
+        if not self.has_checkpoint():
             return None
         arrays, texts = self._read_tensors(CHECKPOINT)
         return arrays, json.loads(texts["values"])
@@ -131,11 +144,17 @@ class RunFolder:
 
     def write_metrics(self, rows: list[Row]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, METRIC_COLUMNS, lineterminator="\n")
+        reported = {name for row in rows for name in row} - set(FIRST_COLUMNS)
+        writer = csv.DictWriter(text, [*FIRST_COLUMNS, *sorted(reported)], lineterminator="\n")
         writer.writeheader()
         for row in rows:
             writer.writerow({k: v if isinstance(v, int) else f"{v:.6g}" for k, v in row.items()})
-        self.write(METRICS, text.getvalue().encode())
+        try:
+            self.write(METRICS, text.getvalue().encode())
+        except PermissionError:  # Windows will not replace a file that a spreadsheet has open
+            self.write(SPARE_METRICS, text.getvalue().encode())
+        else:
+            (self.path / SPARE_METRICS).unlink(missing_ok=True)
 
     def write_weights(self, weights: Arrays) -> None:
         self.write(WEIGHTS, safetensors.numpy.save(weights))
@@ -153,14 +172,15 @@ class RunFolder:
             partial.replace(self.path / name)
         except OSError as error:
             partial.unlink(missing_ok=True)
-            raise OSError(
+            mend = "close it elsewhere" if isinstance(error, PermissionError) else "make room"
+            raise type(error)(
                 f"cannot write {self.path / name}: {error.strerror}. The last good checkpoint is "
-                "kept: make room, then go on with --resume"
+                f"kept: {mend}, then go on with `resume=True`"
             ) from None
 
     def _existing(self, name: str) -> Path:
         if not (self.path / name).is_file():
-            raise ValueError(f"{self.path} is not a whole run folder: {name} is missing")
+            raise InputError(f"{self.path} is not a whole run folder: {name} is missing")
         return self.path / name
 
     def _read_tensors(self, name: str) -> tuple[Arrays, dict[str, str]]:
@@ -172,5 +192,5 @@ class RunFolder:
             raise _damaged(path) from None
 
 
-def _damaged(path: Path) -> ValueError:
-    return ValueError(f"{path} is truncated or damaged; copy it again from its source")
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is truncated or damaged; copy it again from its source")

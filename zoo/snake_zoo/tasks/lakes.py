@@ -1,13 +1,22 @@
-"""FrozenLake's keywords, checked, since FrozenLake itself accepts anything."""
+"""FrozenLake: scored by reaching the goal, on Gymnasium's maps or the user's own."""
 
-from typing import Annotated, Any
+import copy
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
+import gymnasium
+import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import MAPS, generate_random_map
 from pydantic import Field, ValidationError
 
 from snake_agents.config import Settings
 from snake_env.checks import one_of
+from snake_env.codes import Array
+from snake_env.errors import InputError
 from snake_env.textfiles import read_map
+from snake_zoo.tasks.task import Env, Task, map_source
 
 MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
 MAX_SIDE = 256
@@ -21,25 +30,66 @@ class RandomMap(Settings):
     seed: Annotated[int, Field(ge=0)] = 0
 
 
-def resolve(keywords: dict[str, Any], time_limit: int) -> dict[str, Any]:
-    """The keywords with the user's map inline, and a time limit that fits it."""
-    one_of("env.map_name", keywords.get("map_name", "4x4"), MAPS)
-    if not isinstance(slippery := keywords.get("is_slippery", True), bool):
-        raise ValueError(f"env.is_slippery must be true or false, not {slippery!r}")
-    rate = keywords.get("success_rate", 0)
-    if not isinstance(rate, int | float) or not 0 <= rate <= 1:
-        raise ValueError(f"env.success_rate must be a number from 0 to 1, not {rate!r}")
-    rewards = keywords.get("reward_schedule", [1, 0, 0])
-    if (
-        not isinstance(rewards, list | tuple)
-        or [type(r) in (int, float) for r in rewards] != [True] * 3
-    ):
-        raise ValueError(f"env.reward_schedule must be [goal, hole, frozen], not {rewards!r}")
-    if "desc" not in keywords:
-        return keywords
-    rows = _rows(keywords["desc"])
-    limit = max(time_limit, STEPS_PER_SIDE * max(len(rows), len(rows[0])))
-    return {"max_episode_steps": limit} | keywords | {"desc": rows}
+class LakeTask(Task):
+    has_wins: ClassVar[bool] = True
+    board_keywords: ClassVar[tuple[str, ...]] = ("desc", "map_name")
+
+    @classmethod
+    def covers(cls, env_id: str, keywords: Mapping[str, Any]) -> bool:
+        return env_id in ("FrozenLake-v1", "FrozenLake8x8-v1")
+
+    @classmethod
+    def candidates(cls, observations: gymnasium.Space[Any]) -> list[dict[str, Any]]:
+        large = observations == gymnasium.spaces.Discrete(64)
+        return [{"id": "FrozenLake8x8-v1" if large else "FrozenLake-v1"}]
+
+    @property
+    def score_name(self) -> str:
+        return "return" if "reward_schedule" in self.keywords else "success"
+
+    def score_bounds(self) -> tuple[float, float]:
+        return (0, 1) if self.score_name == "success" else (-math.inf, math.inf)
+
+    def action_names(self, count: int) -> list[str]:
+        return list(MOVES)
+
+    def grid(self) -> Array:
+        rows = self.settings.get("desc") or MAPS[self.settings["map_name"]]
+        return np.asarray(rows, dtype="c")
+
+    def outcome(self, env: Env, terminated: bool, info: dict[str, Any]) -> str:
+        lake: Any = env.unwrapped
+        return {b"G": "won", b"H": "hole"}.get(lake.desc.flat[lake.s], "time limit")
+
+    def make_many(self, count: int) -> list[Env]:
+        """They share one transition table, which on a large lake is slow to build and large."""
+        env = self.make()
+        lake: Any = env.unwrapped
+        shared = (lake.P, lake.desc, lake.initial_state_distrib, lake.spec)
+        return [copy.deepcopy(env, {id(part): part for part in shared}) for _ in range(count)]
+
+    def _checked_keywords(self, folder: Path | None) -> dict[str, Any]:
+        """FrozenLake itself accepts anything."""
+        keywords = super()._checked_keywords(folder)
+        one_of("env.map_name", keywords.get("map_name", "4x4"), MAPS)
+        rate = keywords.get("success_rate", 0)
+        if not isinstance(rate, int | float) or not 0 <= rate <= 1:
+            raise InputError(f"env.success_rate must be a number from 0 to 1, not {rate!r}")
+        rewards = keywords.get("reward_schedule", [1, 0, 0])
+        if (
+            not isinstance(rewards, list | tuple)
+            or [type(r) in (int, float) for r in rewards] != [True] * 3
+        ):
+            raise InputError(f"env.reward_schedule must be [goal, hole, frozen], not {rewards!r}")
+        if "desc" not in keywords:
+            return keywords
+        rows = _rows(map_source("desc", keywords["desc"], folder))
+        usual = gymnasium.spec(self.id).max_episode_steps or 0
+        limit = max(usual, STEPS_PER_SIDE * max(len(rows), len(rows[0])))
+        return {"max_episode_steps": limit} | keywords | {"desc": rows}
+
+    def _try_out(self) -> None:
+        self.model()  # which is kept, so that the table is built once
 
 
 def _rows(source: Any) -> list[str]:
@@ -47,15 +97,15 @@ def _rows(source: Any) -> list[str]:
         try:
             wanted = RandomMap(**source)
         except ValidationError:
-            raise ValueError(
+            raise InputError(
                 f"env.desc: a random map takes size (2 to {MAX_SIDE}), frozen (0.6 to 1) and "
                 f"seed, not {source}"
             ) from None
         source = generate_random_map(wanted.size, wanted.frozen, wanted.seed)
     rows = read_map(source, "the lake map", "SFHG")
     if max(len(rows), len(rows[0])) > MAX_SIDE:
-        raise ValueError(f"the lake map is over the limit of {MAX_SIDE} cells a side")
+        raise InputError(f"the lake map is over the limit of {MAX_SIDE} cells a side")
     for letter, meaning in (("S", "start"), ("G", "goal")):
         if letter not in "".join(rows):
-            raise ValueError(f"the lake map has no {meaning}; mark a cell with {letter}")
+            raise InputError(f"the lake map has no {meaning}; mark a cell with {letter}")
     return rows

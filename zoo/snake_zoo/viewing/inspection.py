@@ -1,13 +1,11 @@
 """What one trained agent can show of itself: pictures, its Q-table, and an SB3 model."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from snake_agents.config import SB3Config
 from snake_agents.tabular.table import TableAgent
-from snake_zoo.kinds import make_sb3_envs
+from snake_env.errors import InputError
 from snake_zoo.runs.loading import ZooAgent
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.viewing.formats import Rows
@@ -15,21 +13,18 @@ from snake_zoo.viewing.formats import Rows
 
 def pictures(agent: ZooAgent) -> dict[str, bytes]:
     """PNG files by name."""
-    from snake_zoo.evaluation import exact_figures
     from snake_zoo.viewing import plots
 
     if agent.folder is None:
-        raise ValueError(f"{agent.name} was not trained, so it has nothing to plot")
+        raise InputError(f"{agent.name} was not trained, so it has nothing to plot")
     rows, score_name = RunFolder(agent.folder).read_metrics(), agent.env.score_name
-    levels = {
-        key: value for key, value in exact_figures(agent, agent.env).items() if key == "optimum"
-    }
+    levels = {key: value for key, value in agent.env.exact(agent).items() if key == "optimum"}
     figures = {
         "curves": plots.learning_curves(agent.env.id, score_name, {agent.name: [rows]}, levels)
     }
     if any("predicted_q" in row for row in rows):
         figures["diagnostics"] = plots.diagnostics(agent.name, score_name, rows)
-    if agent.env.is_lake:
+    if agent.env.grid() is not None:
         lake: Any = agent.make_env().unwrapped
         figures["policy"] = plots.lake_policy(
             agent.name, lake.desc, agent.policy.values(np.arange(lake.desc.size))
@@ -48,17 +43,3 @@ def q_table(agent: ZooAgent) -> Rows:
         | {"best": names[values.argmax()] if np.ptp(values) else "-"}
         for state, values in enumerate(agent.policy.q)
     ]
-
-
-def export_sb3(agent: ZooAgent, path: Path) -> None:
-    config = agent.folder and RunFolder(agent.folder).read_recipe().agent
-    if not isinstance(config, SB3Config):
-        raise ValueError(
-            f"{agent.name} is not a Stable-Baselines3 agent; only those export as a zip"
-        )
-    from snake_agents.sb3_dqn import export_model
-
-    model = export_model(agent.policy.network, make_sb3_envs(agent.env, 1), config)
-    with path.open("xb") as file:
-        # Loading would take a saved n-step buffer class for a custom one, and warn.
-        model.save(file, exclude=["replay_buffer_class"])

@@ -9,9 +9,10 @@ import numpy as np
 
 from snake_env import codes, drawing
 from snake_env.drawing import pygame  # type: ignore[attr-defined]  # imported without its banner
+from snake_env.errors import InputError
 from snake_env.window import NO_DISPLAY, Window, has_display
 from snake_zoo.runs.loading import ZooAgent
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.tasks import Task
 from snake_zoo.viewing.replays import Moment, episode
 
 REFRESH_RATE = 60
@@ -54,7 +55,7 @@ class Turns:
 class HandGame:
     """A game steered by keys. Each key acts at once, so none is lost to a restart before it."""
 
-    def __init__(self, spec: EnvSpec, seed: int | None) -> None:
+    def __init__(self, spec: Task, seed: int | None) -> None:
         self.env: Any = spec.make(render_mode="rgb_array", actions="absolute", max_idle_steps=10**9)
         self.best = 0
         self.restart(seed)
@@ -84,7 +85,7 @@ class HandGame:
         return f"Best {self.best}" if self.running else "Paused: steer to go"
 
 
-def play_by_hand(spec: EnvSpec, speed: float, seed: int | None) -> None:
+def play_by_hand(spec: Task, speed: float, seed: int | None) -> None:
     game, window, due = HandGame(spec, seed), _open("Snake", ""), 0.0
     while not window.dismissed:
         for key in window.keys_pressed():
@@ -140,7 +141,7 @@ def watch(agent: ZooAgent, speed: float, seed: int, episodes: int | None) -> Non
 
 def _open(title: str, advice: str) -> Window:
     if not has_display():
-        raise ValueError(NO_DISPLAY + advice)
+        raise InputError(NO_DISPLAY + advice)
     return Window(title)
 
 

@@ -1,0 +1,121 @@
+"""What `train` returns: the run folder's path, which also knows what the folder holds."""
+
+import functools
+import html
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from snake_env.codes import Array
+from snake_zoo.evaluation import CHECKPOINT_SEED, play
+from snake_zoo.runs.loading import ZooAgent, load
+from snake_zoo.runs.recipe import Recipe
+from snake_zoo.runs.run_folder import METRICS, SPARE_METRICS, Metadata, Row, RunFolder
+
+RANDOM_GAMES = 30
+
+if TYPE_CHECKING:
+    _Path = Path
+else:
+    _Path = type(Path())  # Path itself cannot be subclassed before Python 3.12
+
+
+class Run(_Path):
+    was_finished = False
+    """True if it was resumed with nothing left to do."""
+
+    @functools.cached_property
+    def agent(self) -> ZooAgent:
+        return load(Path(self))
+
+    @functools.cached_property
+    def recipe(self) -> Recipe:
+        return RunFolder(self).read_recipe()
+
+    @property
+    def metadata(self) -> Metadata:
+        return RunFolder(self).read_metadata()
+
+    @property
+    def metrics(self) -> list[Row]:
+        return RunFolder(self).read_metrics()
+
+    @functools.cached_property
+    def kept_row(self) -> Row:
+        """The evaluation of the weights that the run ended with."""
+        step = self.metadata.weights_step
+        return next(r for r in self.metrics[::-1] if r["steps"] == step and "eval_score" in r)
+
+    @property
+    def score(self) -> float:
+        return self.kept_row["eval_score"]
+
+    @functools.cached_property
+    def exact(self) -> dict[str, float]:
+        """The true score and the optimum, where they can be known."""
+        task = self.recipe.env
+        return {} if task.model() is None else task.exact(self.agent)
+
+    @functools.cached_property
+    def remarks(self) -> list[str]:
+        """What the user should know of the result."""
+        task = self.recipe.env
+        remarks = task.verdict(self.exact) or self._against_chance()
+        if RunFolder(self).has_spare_metrics():
+            remarks.append(f"{METRICS} is open elsewhere, so the rows are in {SPARE_METRICS}.")
+        return remarks
+
+    def summary(self) -> str:
+        metadata, name, row = self.metadata, self.recipe.env.score_name, self.kept_row
+        figures = [f"{name} {self.score:#.4g}".removesuffix(".")]
+        if self.exact:
+            figures.append(f"of an optimum of {self.exact['optimum']:#.4g}".removesuffix("."))
+        elif "eval_wins" in row:
+            figures.append(f"with {row['eval_wins']:.0%} wins")
+        if "test_score" in row:
+            figures.append(f"({row['test_score']:.4g} on the evaluation's own boards)")
+        effort = f"{metadata.steps:,} steps in {metadata.seconds:.1f} s; {' '.join(figures)}."
+        if self.was_finished:
+            return f"This run is finished already, so nothing was trained. It took {effort}"
+        return f"Trained for {effort}"
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"folder": str(self), "score": self.score} | self.exact
+        ending = {"was_finished": self.was_finished, "remarks": self.remarks}
+        return about | self.metadata.model_dump(mode="json") | ending
+
+    def save(self, folder: str | Path) -> "Run":
+        """Copy it to a new folder."""
+        return Run(shutil.copytree(self, Path(folder).expanduser()))
+
+    def _repr_html_(self) -> str | None:
+        if not RunFolder(self).is_finished():  # a path that was derived from a run's
+            return None
+        lines = [self.summary(), *self.remarks, f"Saved in {self}."]
+        return f"<p>{'<br>'.join(map(html.escape, lines))}</p>"
+
+    def _against_chance(self) -> list[str]:
+        task = self.recipe.env
+        with task.make_many(1)[0] as env:
+            player = _RandomPlayer(int(env.action_space.n), task.masks_are_rules)  # type: ignore[attr-defined]
+        scores = play(player, task, RANDOM_GAMES, CHECKPOINT_SEED).scores
+        if self.score > scores.mean() + 2 * scores.std() / np.sqrt(RANDOM_GAMES):
+            return []
+        return [
+            f"This agent is no better than random play: {task.score_name} {self.score:.4g} against "
+            f"{scores.mean():.4g}. Try a larger budget or other settings, and plot its curves."
+        ]
+
+
+class _RandomPlayer:
+    def __init__(self, action_count: int, wants_masks: bool) -> None:
+        self._count, self.wants_masks = action_count, wants_masks
+        self._rng = np.random.default_rng(0)
+
+    def predict(
+        self, observation: Any, *_: Any, action_masks: Any = True, **__: Any
+    ) -> tuple[Array, None]:
+        draws = self._rng.random((len(observation), self._count))
+        return (draws * action_masks).argmax(axis=1), None

@@ -1,0 +1,205 @@
+"""Snake: scored by fruits, on its native vector env."""
+
+import functools
+import inspect
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from snake_env import codes, levels
+from snake_env.codes import Array
+from snake_env.errors import InputError
+from snake_env.level_sets import inline_levels
+from snake_zoo.tasks.games import Games
+from snake_zoo.tasks.task import Env, Task, describe, map_source
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+SNAKE, LOCAL_SNAKE = "Snake-v0", "SnakeLocal-v0"
+MAX_IDLE_STEPS = 1_000_000  # about four times the largest board's default
+# An evaluation plays at once as many games as stay within all of these.
+BATCH_GAMES, BATCH_OBSERVED_NUMBERS, BATCH_CELLS = 1500, 1_500_000, 20_000_000
+
+
+class WrappedSnakeTask(Task):
+    """A user's own env with Snake inside it."""
+
+    score_key: ClassVar[str | None] = "fruits"
+    has_wins: ClassVar[bool] = True
+    masks_are_rules: ClassVar[bool] = False
+
+    @classmethod
+    def covers(cls, env_id: str, keywords: Mapping[str, Any]) -> bool:
+        task = Task(id=env_id, **keywords)
+        if task._is_gymnasiums:
+            return False
+        task._require_known_keywords()
+        with task.make() as env:
+            return any(base.__module__ == "snake_env.env" for base in type(env.unwrapped).__mro__)
+
+    def score_bounds(self) -> tuple[float, float]:
+        return 0, math.inf
+
+    def action_names(self, count: int) -> list[str]:
+        known = {3: ["forward", "left", "right"], 4: ["up", "right", "down", "left"]}
+        return known.get(count) or super().action_names(count)
+
+    def outcome(self, env: Env, terminated: bool, info: dict[str, Any]) -> str:
+        name: str = info.get("outcome", "playing")
+        return super().outcome(env, terminated, info) if name == "playing" else name
+
+    def _checked_keywords(self, folder: Path | None) -> dict[str, Any]:
+        # A snake that does not eat starves, so its games end without a time limit.
+        checked = super()._checked_keywords(folder)
+        return {key: checked[key] for key in self.keywords}
+
+
+class SnakeTask(WrappedSnakeTask):
+    board_keywords: ClassVar[tuple[str, ...]] = ("size", "level", "levels")
+    view_keywords: ClassVar[tuple[str, ...]] = ("observation", "actions", "frame_stack")
+
+    @classmethod
+    def covers(cls, env_id: str, keywords: Mapping[str, Any]) -> bool:
+        return env_id in (SNAKE, LOCAL_SNAKE)
+
+    @classmethod
+    def candidates(cls, observations: gymnasium.Space[Any]) -> list[dict[str, Any]]:
+        from snake_env.observations import OBSERVERS
+
+        shape = observations.shape or ()
+        sizes = [None, list(shape[-2:])] if len(shape) > 1 else [None]
+        stacks = [None, shape[0]] if len(shape) > 1 else [None]
+        return [
+            {"observation": name, "actions": actions, "size": size, "frame_stack": stack}
+            for name in OBSERVERS
+            for actions in ("relative", "absolute")
+            for size in sizes
+            for stack in stacks
+        ]
+
+    @property
+    def board(self) -> dict[str, Any]:
+        return super().board | {k: v for k, v in self.keywords.items() if k == "start"}
+
+    @property
+    def view(self) -> dict[str, Any]:
+        settings = self._defaults() | self.settings
+        return {key: settings[key] for key in self.view_keywords}
+
+    @property
+    def frame_stack(self) -> int | None:
+        return self.keywords.get("frame_stack")
+
+    @property
+    def limits(self) -> dict[str, int | None]:
+        return {key: self.keywords.get(key) for key in ("max_episode_steps", "max_idle_steps")}
+
+    @property
+    def title(self) -> str:
+        board, usual = self.board, self._defaults() | {"size": levels.DEFAULT_SIDE}
+        if np.ndim(size := board.get("size")) and size[0] == size[1]:  # type: ignore[index]
+            board["size"] = size[0]  # type: ignore[index]
+        for name in levels.BUILT_IN:
+            if board.get("level") == levels.level_rows(name):
+                board["level"] = name
+        details = [describe(k, v) for k, v in sorted(board.items()) if v != usual.get(k)]
+        return ", ".join([SNAKE, *details])
+
+    def score_bounds(self) -> tuple[float, float]:
+        return 0, _measures(self)["floor"] - codes.START_LENGTH
+
+    def require_same_view(self, other: Task, agent: str) -> None:
+        # Spaces cannot tell: on a square board, "planes" and "egocentric" have the same one.
+        own = self.view["observation"]
+        if isinstance(other, SnakeTask) and other.view["observation"] != own:
+            raise InputError(f"the env does not fit {agent}: it needs observation={own!r}")
+
+    def require_fit(self, config: Any) -> None:
+        if getattr(getattr(config, "network", None), "encoder", None) != "snake":
+            return
+        if self.view["actions"] != "relative" or self.view["observation"] == "planes":
+            raise InputError(
+                'the snake encoder sees the board from the head, so it needs "relative" actions '
+                'and "egocentric" planes or stacked "grid" frames; otherwise choose another '
+                "network.encoder"
+            )
+
+    def _checked_keywords(self, folder: Path | None) -> dict[str, Any]:
+        keywords = self.keywords
+        if (level := keywords.get("level")) is not None:
+            built_in = isinstance(level, str) and level in levels.BUILT_IN
+            source = level if built_in else map_source("level", level, folder)
+            keywords["level"] = levels.level_rows(source)
+        if keywords.get("levels") is not None:
+            keywords["levels"] = inline_levels(keywords["levels"], folder)
+        idle = keywords.get("max_idle_steps")
+        if isinstance(idle, int) and idle > MAX_IDLE_STEPS and "max_episode_steps" not in keywords:
+            raise InputError(
+                f"env.max_idle_steps = {idle:,} would let a snake circle almost for ever; use at "
+                f"most {MAX_IDLE_STEPS:,}, or set env.max_episode_steps too"
+            )
+        return keywords
+
+    def _creator(self) -> Any:
+        from snake_env.games import Games
+
+        return Games
+
+    def _known_keywords(self) -> set[str]:
+        return set(inspect.getfullargspec(self._creator()).kwonlyargs)
+
+    def make_vec(
+        self, num_envs: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    ) -> VectorEnv[Any, Any, Any]:
+        return gymnasium.make_vec(self.id, num_envs, autoreset_mode=autoreset_mode, **self.keywords)
+
+    def make_sb3(self, num_envs: int) -> "VecEnv":
+        from snake_env.sb3 import SnakeVecEnv
+
+        return SnakeVecEnv(num_envs, **self.settings)
+
+    @property
+    def games_at_once(self) -> int:
+        sizes = _measures(self)
+        fitting = min(BATCH_OBSERVED_NUMBERS // sizes["observed"], BATCH_CELLS // sizes["cells"])
+        return max(1, min(BATCH_GAMES, fitting))
+
+    def start_games(self, count: int, seed: int) -> Games:
+        return _NativeGames(self.make_vec(count), seed)
+
+
+class _NativeGames(Games):
+    def __init__(self, envs: Any, seed: int) -> None:
+        super().__init__(envs.num_envs, envs.single_action_space)
+        self._envs = envs
+        self.observations, _ = envs.reset(seed=seed)
+
+    def step(self, actions: Array) -> None:
+        self.observations, _, terminated, truncated, info = self._envs.step(actions)
+        for game in (self.playing & (terminated | truncated)).nonzero()[0]:
+            self.playing[game], self.scores[game] = False, info["fruits"][game]
+            if info["outcome"][game] != "playing":
+                self.outcomes[game] = info["outcome"][game]
+
+    def action_masks(self) -> Array:
+        masks: Array = self._envs.action_masks()
+        return masks
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+@functools.lru_cache(maxsize=8)
+def _measures(task: SnakeTask) -> dict[str, int]:
+    env: Any = task.make().unwrapped
+    return {
+        "observed": math.prod(env.observation_space.shape),
+        "cells": math.prod(env.games.boards.shape),
+        "floor": int(env.games.state.levels["floor_count"].max()),
+    }
