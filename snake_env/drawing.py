@@ -43,7 +43,7 @@ def draw(games: Games, index: int) -> pygame.Surface:
     scale = max(4, BOARD_PIXELS // max(rows, columns) // 2 * 2)  # even, as video codecs want
     width, height = columns * scale, rows * scale
     walls = games.board_of(index).walls
-    scale = min(height // walls.shape[0], width // walls.shape[1])
+    scale = int(min(height // walls.shape[0], width // walls.shape[1]))
     board = _empty_board(walls.tobytes(), walls.shape[1], scale).copy()
 
     def centre(cell: int) -> pygame.Vector2:

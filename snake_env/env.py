@@ -45,6 +45,8 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         self._history = FrameHistory(self.games.space) if keywords.get("frame_stack") else None
         self._seeded_with: np.random.Generator | None = None
         self._playing = False
+        self._info: dict[str, Any] = {}
+        self._step_reward = float(self.games.state.rules["step_reward"][0])
         self._action_count = self.games.action_count
         self._restart, self._step, self._observe = self.games.calls_for_first()
 
@@ -72,6 +74,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
         else:
             self.games.start(_ONLY_GAME, position)
         self._playing = True
+        self._info = {"fruits": 0, "outcome": "playing"}
 
         observation = self._observe()
         if self._history is not None:
@@ -79,7 +82,7 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
             observation = self._history.stack()
         if self.render_mode == "human":
             self.render()
-        return observation, {"fruits": 0, "outcome": "playing"}
+        return observation, self._info.copy()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         try:
@@ -92,19 +95,22 @@ class SnakeEnv(gymnasium.Env[Any, Any]):
             )
         if not self._playing:
             raise ResetNeeded("No game is running: call reset() before step().")
-        reward, fruits, outcome = self._step(choice)
+        step, observe = self._step, self._observe  # a local is called sooner than an attribute
+        event = step(choice)
 
-        observation = self._observe()
+        observation = observe()
         if self._history is not None:
             self._history.push(observation)
             observation = self._history.stack()
-        if self.render_mode == "human":
+        if self.render_mode and self.render_mode == "human":
             self.render()
-        if outcome == PLAYING:
-            return observation, reward, False, False, {"fruits": fruits, "outcome": "playing"}
-        self._playing = False
-        info = {"fruits": fruits, "outcome": OUTCOME_NAMES[outcome]}
-        return observation, reward, outcome <= HIT_BODY, outcome > HIT_BODY, info
+        if event is None:
+            return observation, self._step_reward, False, False, self._info.copy()
+        reward, fruits, outcome = event
+        self._playing = outcome == PLAYING
+        self._info = {"fruits": fruits, "outcome": OUTCOME_NAMES[outcome]}
+        terminated = PLAYING < outcome <= HIT_BODY
+        return observation, reward, terminated, outcome > HIT_BODY, self._info.copy()
 
     def action_masks(self) -> Array:
         """One bool per action: True where the move survives, and all True when none does."""

@@ -161,7 +161,7 @@ class Games:
         """For the single env: restart(), step(action) and observe()."""
         return (
             holding(rules.restart, self.state, 0, NO_LEVEL),
-            holding(rules.step, self.state, 0, numbers=(0,)),
+            holding(rules.step_first, self.state, numbers=(0,)),
             self._observer.of_first(self.state),
         )
 

@@ -6,6 +6,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from types import MethodType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,8 @@ from numba.extending import register_jitable
 from snake_env.codes import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_entry_points: dict[object, Any] = {}
 
 
 @functools.cache
@@ -79,7 +82,9 @@ def holding(
     numba's check of a tuple of record arrays costs more than a step of Snake. Here it is made once,
     which is safe because no other arrays can be passed. Bind again after unpickling.
     """
-    return functools.partial(_machine_code(function, *held, *numbers), *held)
+    code = _machine_code(function, *held, *numbers)
+    # The two are the same, but Python calls a method sooner.
+    return MethodType(code, *held) if len(held) == 1 else functools.partial(code, *held)
 
 
 def filling(
@@ -100,7 +105,17 @@ def _machine_code(function: Any, *arguments: Any) -> Any:
     """The entry point for these arguments' types. It trusts its caller to pass the same types."""
     if numba.config.DISABLE_JIT:
         return function
-    return function.compile(tuple(numba.typeof(argument) for argument in arguments))
+    key = function, _kind(arguments)
+    if key not in _entry_points:  # numba.typeof would cost more than the rest of copying an env
+        _entry_points[key] = function.compile(tuple(map(numba.typeof, arguments)))
+    return _entry_points[key]
+
+
+def _kind(value: Any) -> object:
+    """All that decides a value's type in compiled code."""
+    if isinstance(value, np.ndarray):
+        return type(value), value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 def bound_on_first_call(function: Function) -> Function:

@@ -52,8 +52,9 @@ class Boards:
         return Board(self.walls[level, :rows, :columns], start)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.walls.shape[1:])
+    def shape(self) -> tuple[int, int]:
+        _, rows, columns = self.walls.shape
+        return rows, columns
 
     @classmethod
     def of(cls, board: Board) -> "Boards":

@@ -1,5 +1,6 @@
-"""The five ways to see a game. docs/environment.md describes their layouts."""
+"""The ways to see a game. docs/environment.md describes their layouts."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from snake_env.codes import (
+    COLUMN_STEP,
     DIRECTION_PLANE,
     DIRECTION_SHADE,
     EMPTY,
@@ -16,6 +18,7 @@ from snake_env.codes import (
     HEAD_PLANE,
     NO_CELL,
     PLANE_COUNT,
+    ROW_STEP,
     SNAKE_PLANE,
     TAIL_PLANE,
     UP,
@@ -132,11 +135,13 @@ def _draw_planes(
 def _fruit_sector(game: Record, columns: int) -> int:
     """3 * (ahead, level, behind) + (left, in line, right), as the snake sees it."""
     food = game.head if game.food == NO_CELL else game.food
-    behind = food // columns - game.head // columns
-    right = food % columns - game.head % columns
-    for _ in range(game.heading):
-        behind, right = -right, behind
-    return int(3 * (np.sign(behind) + 1) + np.sign(right) + 1)
+    # Unsigned division is much the quicker.
+    width = np.uint32(columns)
+    down = np.int64(np.uint32(food) // width) - np.int64(np.uint32(game.head) // width)
+    across = food - game.head - down * columns
+    row_step, column_step = ROW_STEP[game.heading], COLUMN_STEP[game.heading]
+    ahead, right = down * row_step + across * column_step, down * column_step - across * row_step
+    return int(3 * (1 - np.sign(ahead)) + np.sign(right) + 1)
 
 
 @kernel
@@ -162,15 +167,11 @@ def _paint(scale: int, cell: int, colour: Array, image: Array) -> None:
 
 @kernel
 def _paint_games(
-    state: State, scale: int, shared_walls: Array, background: Array, colours: Array, images: Array
+    state: State, scale: int, backgrounds: Array, colours: Array, images: Array
 ) -> None:
     for index in range(len(images)):
         game, grid = state.games[index], state.grids[index]
-        copy_into(images[index].flat, background)
-        if len(state.levels) > 1:  # the background has only the walls that all levels share
-            for cell in range(len(grid)):
-                if grid[cell] == WALL and not shared_walls[cell]:
-                    _paint(scale, cell, colours[WALL], images[index])
+        copy_into(images[index].flat, backgrounds[game.level].flat)
         cell = game.tail
         for _ in range(game.length):
             _paint(scale, cell, colours[grid[cell]], images[index])
@@ -202,12 +203,23 @@ def _features(boards: Boards, absolute: bool) -> Observer:
     return Observer(space, _write_features, (boards.shape[1],))
 
 
+@functools.lru_cache(maxsize=2)  # they are large for a large set, so envs share them
+def _pixel_backgrounds(boards: Boards, scale: int) -> Array:
+    small = PIXEL_COLOURS[boards.walls * np.uint8(WALL)]
+    return small.repeat(scale, axis=2).repeat(scale, axis=1)
+
+
 def _pixels(boards: Boards, absolute: bool) -> Observer:
     scale = math.ceil(MIN_PIXELS / min(boards.shape))
-    walls = boards.walls.all(axis=0)
-    background = PIXEL_COLOURS[walls * WALL].repeat(scale, axis=0).repeat(scale, axis=1)
-    space = spaces.Box(0, 255, background.shape, np.uint8)
-    return Observer(space, _paint_games, (scale, walls.ravel(), background.ravel(), PIXEL_COLOURS))
+    backgrounds = _pixel_backgrounds(boards, scale)
+    space = spaces.Box(0, 255, backgrounds.shape[1:], np.uint8)
+    return Observer(space, _paint_games, (scale, backgrounds, PIXEL_COLOURS))
+
+
+def _local(boards: Boards, absolute: bool) -> Observer:
+    from snake_env import local  # which imports this module
+
+    return local.observer(boards, absolute)
 
 
 OBSERVERS: dict[str, Callable[[Boards, bool], Observer]] = {
@@ -216,4 +228,5 @@ OBSERVERS: dict[str, Callable[[Boards, bool], Observer]] = {
     "egocentric": _egocentric,
     "features": _features,
     "pixels": _pixels,
+    "local": _local,
 }

@@ -29,11 +29,11 @@ class Renderer:
         return self.__dict__ | {"_window": None}  # a copy opens its own window
 
     def render(self, games: Games, mode: str | None, fps: float) -> tuple[Any, ...] | None:
+        if mode == "ansi":
+            return tuple([_as_text(games, index) for index in range(games.count)])
         if checked_mode(mode) is None:
             warnings.warn("render() does nothing without a render_mode.", stacklevel=3)
             return None
-        if mode == "ansi":
-            return tuple(_as_text(games, index) for index in range(games.count))
         from snake_env import drawing, window
 
         if mode == "rgb_array":
@@ -56,11 +56,13 @@ class Renderer:
 
 
 def _as_text(games: Games, index: int) -> str:
-    game = games.state.games[index]
-    letters = f".*{_HEAD_LETTERS[game['heading']]}o#"  # by cell code
+    records = games.state.games
+    heading, level = records["heading"][index], records["level"][index]
+    fruits, outcome = records["fruits"].item(index), OUTCOME_NAMES[records["outcome"][index]]
+    letters = f".*{_HEAD_LETTERS[heading]}o#"  # by cell code
     text = games.state.grids[index].tobytes().decode().translate(letters)
-    height, width = games.boards.sizes[game["level"]].tolist()
-    rows = [text[start : start + width] for start in range(0, len(text), games.boards.shape[1])]
-    outcome = OUTCOME_NAMES[game["outcome"]]
+    height, width = games.boards.sizes[level].tolist()
+    stride = games.boards.walls.shape[2]
+    rows = [text[start : start + width] for start in range(0, height * stride, stride)]
     ending = "" if outcome == "playing" else f" ({outcome})"
-    return "\n".join([*rows[:height], f"fruits: {game['fruits']}{ending}", ""])
+    return "\n".join([*rows, f"fruits: {fruits}{ending}", ""])

@@ -154,7 +154,7 @@ def _draw_level(state: State, game: Record) -> int:
 
 
 @inlined
-def copy_into(target: Any, source: Array) -> None:
+def copy_into(target: Any, source: Any) -> None:
     """`target[:] = source`, for which numba would allocate."""
     for index in range(len(source)):
         target[index] = source[index]
@@ -192,7 +192,7 @@ def _random_run(state: State, index: int) -> tuple[int, int]:
 
 
 @inlined
-def _lay_snake(state: State, index: int, snake: Array | tuple[np.int64, ...], food: int) -> None:
+def _lay_snake(state: State, index: int, snake: Array | tuple[Any, ...], food: int) -> None:
     rules, game = state.rules[0], state.games[index]
     grid, links, vacancies = state.grids[index], state.links[index], state.vacancies[index]
     for segment in range(len(snake)):
@@ -277,6 +277,15 @@ def step(state: State, index: int, action: int) -> tuple[float, int, int]:
     if game.steps >= rules.max_episode_steps and game.outcome == PLAYING:
         game.outcome = OUT_OF_TIME
     return float(reward), int(game.fruits), int(game.outcome)
+
+
+@kernel
+def step_first(state: State, action: int) -> tuple[float, int, int] | None:
+    """`step` for a single env. A plain move, the usual case, gives None: that is quicker."""
+    reward, fruits, outcome = step(state, 0, action)
+    if outcome == PLAYING and state.games[0].idle_steps > 0:
+        return None
+    return reward, fruits, outcome
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The native vector env as a Stable-Baselines3 `VecEnv`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,17 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from snake_env.codes import Array
+from snake_env.codes import HIT_BODY, OUTCOME_NAMES, Array
 from snake_env.errors import InputError
 from snake_env.games import KEYWORDS
 from snake_env.renderer import checked_mode
 from snake_env.vector import SnakeVectorEnv
+
+
+@functools.cache
+def _plain_info(fruits: int) -> dict[str, Any]:
+    """To be copied, which is quicker than building a dict."""
+    return {"fruits": fruits, "outcome": "playing", "TimeLimit.truncated": False}
 
 
 class SnakeVecEnv(VecEnv):
@@ -40,20 +47,18 @@ class SnakeVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, terminated, truncated, info = self.native.step(self._actions)
+        results = self.native.advance(self._actions)
+        observations, rewards, terminated, truncated, fruits, outcomes, finals = results
         dones = terminated | truncated
-        infos: list[dict[str, Any]] = [
-            {"fruits": fruits, "outcome": "playing", "TimeLimit.truncated": False}
-            for fruits in info["fruits"].tolist()
-        ]
-        for index in dones.nonzero()[0].tolist():
-            final = info["final_info"]
-            infos[index] = {
-                "fruits": int(final["fruits"][index]),
-                "outcome": final["outcome"][index],
-                "TimeLimit.truncated": not terminated[index],
-                "terminal_observation": info["final_obs"][index],
-            }
+        infos = list(map(dict.copy, map(_plain_info, fruits.tolist())))
+        if outcomes is not None and finals is not None:
+            (ended,) = dones.nonzero()
+            for index, outcome, final in zip(
+                ended.tolist(), outcomes[ended].tolist(), finals, strict=True
+            ):
+                info = infos[index]
+                info["outcome"], info["terminal_observation"] = OUTCOME_NAMES[outcome], final
+                info["TimeLimit.truncated"] = outcome > HIT_BODY
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:

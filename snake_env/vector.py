@@ -16,6 +16,7 @@ from snake_env.frame_stack import FrameHistory
 from snake_env.games import Games, Position, seed_behind
 from snake_env.renderer import RENDER_METADATA, Renderer, checked_mode
 
+_DISABLED, _SAME_STEP = AutoresetMode.DISABLED, AutoresetMode.SAME_STEP  # an enum's lookup is slow
 _NAMES = np.array([*OUTCOME_NAMES, None], object)
 _UNTOLD = len(OUTCOME_NAMES)  # Gymnasium leaves None for the games that an info is not about
 
@@ -105,14 +106,43 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         return observations
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        observations, rewards, terminated, truncated, fruits, outcomes, finals = self.advance(
+            actions
+        )
+        if outcomes is None or finals is not None:
+            names = self._all_playing.copy()
+        else:
+            names = _NAMES.take(outcomes)
+        info: dict[str, Any] = {
+            "fruits": fruits,
+            "_fruits": self._all_games.copy(),
+            "outcome": names,
+            "_outcome": self._all_games.copy(),
+        }
+        if outcomes is not None and finals is not None:
+            ended = outcomes != PLAYING
+            info["fruits"] = fruits * ~ended
+            info["final_obs"], info["_final_obs"] = np.empty(self.num_envs, object), ended
+            info["final_obs"][ended] = np.fromiter(finals, object, len(finals))
+            info["final_info"], info["_final_info"] = (
+                _info_about(ended, fruits, outcomes),
+                ended.copy(),
+            )
+        return observations, rewards, terminated, truncated, info
+
+    def advance(
+        self, actions: Any
+    ) -> tuple[Array, Array, Array, Array, Array, Array | None, Array | None]:
+        """`step`, with three things in place of its info: the fruits before any restart, the
+        outcome codes if a game ended, and the last observations of the games that restarted."""
         games, history, mode = self.games, self._history, self.autoreset_mode
         choices = np.asarray(actions)
         if choices.shape != (self.num_envs,) or choices.dtype.kind not in "iu":
             raise self._bad_actions(actions)
         self._require_reset("step")
-        if history is not None or mode is AutoresetMode.DISABLED:
+        if history is not None or mode is _DISABLED:
             (finished,) = (games.state.games["outcome"] != PLAYING).nonzero()
-            if mode is AutoresetMode.DISABLED and len(finished):
+            if mode is _DISABLED and len(finished):
                 raise ResetNeeded(f"Game {finished[0]} has ended: reset it with reset_mask.")
 
         ended_count, rewards, terminated, truncated, fruits, outcomes = games.step_all(choices)
@@ -124,15 +154,20 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
             if len(finished):
                 history.fill_envs(finished, observations[finished])
 
-        if ended_count and mode is AutoresetMode.SAME_STEP:
-            observations, info = self._restart_now(observations, fruits, outcomes)
-        else:
-            info = self._info(fruits, _NAMES.take(outcomes))
+        finals = None
+        if ended_count and mode is _SAME_STEP:
+            (ended,) = (outcomes != PLAYING).nonzero()
+            finals = observations[ended] if history is None else history.stack_of(ended)
+            games.restart_ended()
+            observations = games.observe()
+            if history is not None:
+                history.fill_envs(ended, observations[ended])
         if history is not None:
             observations = history.stack()
         if self.render_mode == "human":
             self.render()
-        return observations, rewards, terminated, truncated, info
+        codes = outcomes if ended_count else None
+        return observations, rewards, terminated, truncated, fruits, codes, finals
 
     def action_masks(self) -> Array:
         """(num_envs, actions) bools: True where the move survives, and all True when none does."""
@@ -146,33 +181,6 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._renderer.close()
-
-    def _info(self, fruits: Array, names: Array) -> dict[str, Any]:
-        return {
-            "fruits": fruits,
-            "_fruits": self._all_games.copy(),
-            "outcome": names,
-            "_outcome": self._all_games.copy(),
-        }
-
-    def _restart_now(
-        self, frames: Array, fruits: Array, outcomes: Array
-    ) -> tuple[Array, dict[str, Any]]:
-        ended = outcomes != PLAYING
-        (indices,) = ended.nonzero()
-        last = frames[indices] if self._history is None else self._history.stack_of(indices)
-        final_observations = np.empty(self.num_envs, object)
-        final_observations[indices] = np.fromiter(last, object, len(indices))
-        self.games.restart_ended()
-        frames = self.games.observe()
-        if self._history is not None:
-            self._history.fill_envs(indices, frames[indices])
-        return frames, self._info(fruits * ~ended, self._all_playing.copy()) | {
-            "final_obs": final_observations,
-            "_final_obs": ended,
-            "final_info": _info_about(ended, fruits, outcomes),
-            "_final_info": ended.copy(),
-        }
 
     def _seed(self, indices: Array, seed: Any) -> None:
         seeds: list[int | None] = [None] * self.num_envs

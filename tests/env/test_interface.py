@@ -11,6 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import FrameStackObservation
 
 import snake_env
+from snake_env.observations import OBSERVERS
 
 LEVEL = ["#######", "#.....#", "#.S#..#", "#.....#", "#.....#", "#######"]
 ROLLOUT = """
@@ -20,7 +21,7 @@ print([env.reset(seed=None if i else 7)[0].tobytes().index(1) for i in range(20)
 """
 
 
-@pytest.mark.parametrize("observation", ["grid", "planes", "egocentric", "features", "pixels"])
+@pytest.mark.parametrize("observation", OBSERVERS)
 @pytest.mark.parametrize(
     "keywords",
     [
@@ -155,7 +156,9 @@ def test_what_a_caller_keeps_or_edits_is_its_own(frame_stack):
     twin.step(1)
     assert np.array_equal(env.step(1)[0], twin.step(1)[0])
     assert np.array_equal([result[0] for result in kept], expected)
-    assert kept[0][-1] is not kept[1][-1]
+    for info in (kept[0][-1], kept[1][-1], env.step(1)[4]):
+        info["note"] = info["fruits"] = -1
+    assert env.step(1)[4] == {"fruits": 0, "outcome": "playing"}
 
 
 @pytest.mark.parametrize("observation", ["grid", "features"])
@@ -190,6 +193,18 @@ env.reset()
 print(type(env).__name__, "pygame" in sys.modules)
 """
     assert python(code).split() == ["set()", "SnakeEnv", "False"]
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_snake_local_is_snake_with_the_local_observation_and_unit_rewards(make):
+    envs = (
+        make("SnakeLocal-v0", size=8),
+        make("Snake-v0", size=8, observation="local", reward="unit"),
+    )
+    np.testing.assert_equal(*(env.reset(seed=0, options={"food": (2, 4)}) for env in envs))
+    results = [env.step(0 if make is gymnasium.make else [0]) for env in envs]
+    np.testing.assert_equal(*results)
+    assert (results[0][0].dtype, results[0][1]) == (np.float32, 1)
 
 
 def test_an_unknown_keyword_is_a_type_error_in_pythons_wording():  # TorchRL reads it

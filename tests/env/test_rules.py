@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snake_env.codes import BODY, FOOD, FORWARD, HEAD, TURN_LEFT, TURN_RIGHT, WALL
+from snake_env.observations import OBSERVERS
 
 ALMOST_FULL = "*abc gfed hijk onml"
 
@@ -183,7 +184,7 @@ def test_invariants_and_masks_hold_in_any_game(seed, rows, columns, absolute):
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("observation", ["grid", "planes", "egocentric", "features", "pixels"])
+@pytest.mark.parametrize("observation", OBSERVERS)
 def test_a_copy_continues_identically_and_apart(clone, observation):
     def play(env):
         seen = []

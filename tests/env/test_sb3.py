@@ -13,7 +13,12 @@ from snake_env.sb3 import SnakeVecEnv
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"frame_stack": 3, "max_idle_steps": 6}, {"levels": [6, 9], "start": "random"}]
+    "keywords",
+    [
+        {},
+        {"frame_stack": 3, "max_idle_steps": 6},
+        {"levels": [6, 9], "start": "random", "observation": "local"},
+    ],
 )
 def test_it_equals_sb3s_own_vec_env(keywords):
     ours = SnakeVecEnv(4, **keywords)

@@ -52,6 +52,7 @@ def assert_alike(ours, theirs, steps=150):
         {"observation": "egocentric", "size": (6, 8), "actions": "absolute"},
         {"observation": "features", "frame_stack": 2},
         {"observation": "pixels", "size": 7},
+        {"observation": "local", "levels": [7, {"count": 3, "walls": 0.2}], "start": "random"},
         {
             "levels": [6, (9, 7), "donut", {"count": 50, "walls": 0.2, "block": 2}],
             "start": "random",
