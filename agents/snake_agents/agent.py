@@ -73,8 +73,9 @@ class ValueAgent(Agent):
         """With `action_masks`, as in sb3-contrib, the best of the actions that they allow."""
         if action_masks is None:
             return super().predict(observation, deterministic=deterministic)
-        values = np.where(action_masks, self.action_values(observation), -np.inf)
-        return values.argmax(axis=-1), None
+        batch, single = self._as_batch(observation)
+        actions = np.where(action_masks, self.values(batch), -np.inf).argmax(axis=1)
+        return (actions[0] if single else actions), None
 
     @abstractmethod
     def values(self, observations: Array) -> Array:

@@ -92,6 +92,26 @@ def _sb3_dqn_export(recipe: "Recipe", weights: Arrays) -> Any:
     return exported_dqn(player.network, recipe.env.make_sb3(1), recipe.agent)
 
 
+def _ppo_learner(recipe: "Recipe") -> Learner:
+    from snake_agents.sb3_ppo import PPOLearner
+
+    task, config = recipe.env, recipe.agent
+    return PPOLearner(task.make_sb3(config.num_envs), config, recipe.seed, task.score_key)
+
+
+def _ppo_player(recipe: "Recipe", weights: Arrays) -> Agent:
+    from snake_agents.sb3_ppo import PolicyAgent, actor_weights
+
+    player: Any = _network_player(recipe, actor_weights(weights))
+    return PolicyAgent(player.network)
+
+
+def _ppo_export(recipe: "Recipe", weights: Arrays) -> Any:
+    from snake_agents.sb3_ppo import exported_ppo
+
+    return exported_ppo(weights, recipe.env.make_sb3(1), recipe.agent)
+
+
 def _champion_learner(recipe: "Recipe") -> Learner:
     from snake_agents.planners.champion_learner import ChampionLearner
 
@@ -166,6 +186,22 @@ KINDS = {
         search=_DQN_SEARCH,
         warm=lambda config: _gentler(config) | _as_at_the_end("epsilon", "gamma")(config),
         export=_sb3_dqn_export,
+    ),
+    "sb3-ppo": Kind(
+        config="snake_agents.sb3_ppo:PPOConfig",
+        method="network alone",
+        code=("snake_agents.sb3_ppo", "snake_agents.networks"),
+        learner=_ppo_learner,
+        player=_ppo_player,
+        search={
+            "agent.learning_rate.start": Range(low=3e-4, high=1e-2, log=True),
+            "agent.gamma.end": [0.98, 0.99, 0.995, 0.998],
+            "agent.gae_lambda": [0.8, 0.9, 0.95],
+            "agent.entropy_weight.start": Range(low=1e-4, high=0.03, log=True),
+            "agent.epochs": Range(low=1, high=8),
+        },
+        warm=lambda config: _gentler(config) | _as_at_the_end("entropy_weight", "gamma")(config),
+        export=_ppo_export,
     ),
     "champion": Kind(
         config="snake_agents.config:ChampionConfig",
