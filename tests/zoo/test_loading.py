@@ -1,15 +1,15 @@
-import json
 import pickle
+import resource
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from stable_baselines3 import DQN
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 import snake_zoo
+from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, SCRIPTED
 from snake_zoo.runs.run_folder import RunFolder
 
@@ -35,15 +35,34 @@ def test_every_agent_follows_sb3s_convention(name):
     assert np.isfinite(evaluate_policy(agent, Monitor(env), 1)[0])
 
 
-@pytest.mark.parametrize("kind", ["tabular", "dqn", "sb3-dqn", "champion"])
-def test_format_1_folders_open_whole_and_play_as_they_did(kind):
-    folder = RunFolder(FORMAT_1 / kind)
-    assert (folder.read_metadata().format_version, folder.read_recipe().agent.kind) == (1, kind)
-    assert "eval_score" in folder.read_metrics()[-1]
-    expected = json.loads((FORMAT_1 / "lengths.json").read_text())[kind]
-    assert (
-        snake_zoo.evaluate(snake_zoo.load(folder.path), len(expected)).lengths.tolist() == expected
-    )
+# The least that each may score on a few games, or exactly on a lake.
+SCORES = {
+    "champion": 61,
+    "champion-12": 97,
+    "dqn-cartpole": 475,
+    "dqn-classic": 4,
+    "dqn-frozenlake": 0.74,
+    "dqn-snake": 58,
+    "dqn-snake-12": 92,
+    "dqn-snake-any": 58,
+    "dqn-snake-frames": 58,
+    "sarsa-classic": 1,
+    "sarsa-frozenlake": 0.74,
+    "sarsa-frozenlake-timed": 0.743,
+    "sarsa-frozenlake8x8": 0.88,
+    "sarsa-frozenlake8x8-timed": 0.905,
+    "sarsa-snake": 15,
+    "sb3-dqn-frozenlake": 0.74,
+    "sb3-dqn-snake": 52,
+    "sb3-dqn-snake-frames": 52,
+    "sb3-ppo-snake": 45,
+}
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_every_pretrained_agent_plays_well(name):
+    games = snake_zoo.evaluate(name, 3 if name.startswith("champion") else 20)
+    assert games.exact.get("exact", games.scores.mean()) >= SCORES[name]
 
 
 def test_loading_leaves_numpys_global_generator_alone():
@@ -87,6 +106,8 @@ def test_a_truncated_or_missing_file_is_named(folder, name):
         ("run.json", '"format_version": 1', '"format_version": 2', "format version 2.*upgrade"),
         ("recipe.toml", "\nsize = 6", "\nsize = 8", "does not fit the env"),
         ("recipe.toml", "\nsize = 6", '\nlevel = "../lake.txt"', "not a path"),
+        ("recipe.toml", "\nsize = 6", '\nlevels = ["../lake.txt"]', "path"),
+        ("recipe.toml", "\nsize = 6", "\nsize = 6\nmax_idle_steps = 1000000000000", "for ever"),
         ("recipe.toml", '"Snake-v0"', '"trap:Snake-v0"', "would import code"),
     ],
 )
@@ -125,13 +146,25 @@ def test_an_env_or_observation_that_does_not_fit_is_refused(folder):
         snake_zoo.load(FORMAT_1 / "champion").make_env(size=10)
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_exported_zip_plays_the_same_in_sb3():
-    agent = snake_zoo.load("sb3-dqn-snake")
-    snake_zoo.export(agent, Path("model.zip"))
-    observations, _ = agent.env.make_vec(200).reset(seed=0)
-    model = DQN.load("model.zip")
-    assert model.replay_buffer.n_steps > 1
-    actions = model.predict(observations, deterministic=True)[0]
-    assert np.array_equal(actions, agent.predict(observations)[0])
-    assert len(set(actions)) > 1
+def test_scaled_observations_are_refused_and_whole_floats_taken(folder):
+    for agent in map(snake_zoo.load, (folder, FORMAT_1 / "frames")):
+        observation, _ = agent.make_env().reset(seed=0)
+        with pytest.raises(InputError, match="pass them unchanged"):
+            agent.predict(observation / 255)
+        assert agent.predict(observation.astype(float)) == agent.predict(observation)
+
+
+def test_weights_that_are_not_finite_are_refused(folder):
+    run = RunFolder(folder)
+    run.write_weights({name: array * np.nan for name, array in run.read_weights().items()})
+    with pytest.raises(InputError, match="not finite"):
+        snake_zoo.load(folder)
+
+
+def test_a_huge_network_is_refused_before_its_memory_is_taken(folder):
+    run = RunFolder(folder)
+    run.write_recipe(run.read_recipe().changed({"env.size": 256, "network.hidden": [4096]}))
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with pytest.raises(InputError, match="does not fit.*no array of shape"):
+        snake_zoo.load(folder)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.5 * before

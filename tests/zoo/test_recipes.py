@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES
 from snake_zoo.runs.recipe import parse_overrides, read_recipe
 
@@ -77,6 +78,10 @@ def test_overrides():
         ("sarsa-classic", "env.id=os:Thing-v0", "would import code"),
         ("sarsa-classic", "env.slippery=false", "did you mean 'is_slippery'"),
         ("sarsa-classic", "env.is_slippery=no", "true or false"),
+        ("sarsa-classic", "env.reward_schedule=[inf, 0, 0]", "must be finite"),
+        ("sarsa-classic", "env.reward_schedule=[1, nan, 0]", "must be finite"),
+        ("sarsa-classic", "env.id=Mine-v0", "If it is your own env"),
+        ("dqn-snake", "evaluation.env.sise=12", "did you mean 'size'"),
         ("sarsa-classic", "env.success_rate=1.5", "from 0 to 1"),
         ("sarsa-classic", "env.map_name=5x5", "'4x4', '8x8'"),
         ("sarsa-classic", 'env.desc=["SF", "G"]', "ragged"),
@@ -87,10 +92,27 @@ def test_overrides():
     ],
 )
 def test_mistakes_are_named(recipe, assignment, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         changed(recipe, assignment)
 
 
 def test_a_random_map_is_stored_with_a_time_limit_that_fits():
     keywords = changed("sarsa-frozenlake", "env.desc={size=12, seed=1}").env.keywords
     assert (len(keywords["desc"]), keywords["max_episode_steps"]) == (12, 300)
+
+
+@pytest.mark.parametrize(("env_id", "key"), [("Taxi-v4", "is_rainy"), ("Blackjack-v1", "sab")])
+def test_a_switch_of_any_env_takes_only_true_or_false(env_id, key):
+    with pytest.raises(InputError, match=f"env.{key} must be true or false, not 'no'"):
+        changed("sarsa-classic", f"env.id={env_id}", f"env.{key}=no")
+
+
+def test_levels_to_train_and_to_evaluate_on_are_stored_inline():
+    rows = ["######", *["#....#"] * 5, "######"]
+    Path("level.txt").write_text("\n".join(rows))
+    boards = 'env.levels=[8, "level.txt"]', "evaluation.env.level=level.txt"
+    recipe = changed("sarsa-snake", "env.size=12", *boards)
+    Path("level.txt").unlink()
+    Path("copy.toml").write_text(recipe.to_toml())
+    copy = read_recipe("copy.toml")
+    assert (copy.env.board, copy.test_env.board) == ({"levels": [8, rows]}, {"level": rows})

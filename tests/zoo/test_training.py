@@ -3,14 +3,18 @@ import os
 import resource
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
 import snake_zoo
+from snake_env.errors import InputError
+from snake_zoo.catalog import RECIPES
 from snake_zoo.runs import session
 from snake_zoo.runs.run_folder import RunFolder
+from snake_zoo.viewing.progress import showing_progress
 
 SMALL = {
     "num_envs": 8,
@@ -78,15 +82,31 @@ def test_a_resumed_run_equals_an_unbroken_one(kind):
     ]
 
 
-def test_sb3_resumes_with_its_weights_and_step_count():
+@pytest.mark.parametrize(
+    ("recipe", "small"),
+    [("sb3-dqn-snake", SMALL), ("sb3-ppo-snake", {"num_envs": 8, "batch_size": 128})],
+)
+def test_sb3_resumes_with_its_weights_and_step_count(recipe, small):
+    overrides = small | BRIEF | {"env.size": 6, "evaluation.keep": "last"}
     with pytest.raises(KeyboardInterrupt):
         snake_zoo.train(
-            "sb3-dqn-snake", 0, "run", steps=6400, overrides=TINY_SNAKE, listener=interrupt_at(0.5)
+            recipe, 0, "run", steps=3072, overrides=overrides, listener=interrupt_at(0.6)
         )
-    before = RunFolder("run").read_metrics()
-    snake_zoo.train("sb3-dqn-snake", out="run", resume=True)
-    after = RunFolder("run").read_metrics()
-    assert (after[: len(before)], after[-1]["steps"]) == (before, 6400)
+    folder = RunFolder("run")
+    before, (arrays, values) = folder.read_metrics(), folder.read_checkpoint()
+    # A bias that no training would reach shows whether the checkpoint's weights are the ones used.
+    heads = [name for name in arrays if name.endswith(("q_net.0.bias", "action_net.bias"))]
+    folder.write_checkpoint(arrays | {name: arrays[name] + 100 for name in heads}, values)
+    after = snake_zoo.train(recipe, out="run", resume=True).metrics
+    assert (after[: len(before)], after[-1]["steps"]) == (before, 3072)
+    assert (folder.read_weights()["head.bias"] > 90).all()
+
+
+def test_ppo_learns_and_reports_figures_of_its_own():
+    overrides = BRIEF | {"num_envs": 32, "batch_size": 256, "evaluation.episodes": 20}
+    run = snake_zoo.train("sb3-ppo-snake", steps=25_000, overrides=overrides)
+    assert run.score > 5
+    assert {"approx_kl", "explained_variance"} <= run.metrics[-1].keys()
 
 
 def test_ctrl_c_kill_9_and_the_lock_with_real_processes(start, wait_for):
@@ -225,3 +245,120 @@ def test_memory_stays_flat():
         listener=lambda *_: sizes.append(process.memory_info().rss),
     )
     assert sizes[-1] - sizes[len(sizes) // 3] < 25 * 2**20
+
+
+def test_evaluations_are_dense_at_first_and_cover_other_boards():
+    boards = {"evaluation.env": {"size": 6}, "evaluation.count": 5, "evaluation.episodes": 10}
+    run = snake_zoo.train("sarsa-snake", steps=10_000, overrides=boards)
+    rows = [row for row in run.metrics if "eval_score" in row]
+    assert [row["steps"] for row in rows] == [400, 1600, 3600, 6400, 10_000]
+    assert all({"eval_wins", "test_score", "test_wins"} <= row.keys() for row in rows)
+    assert rows[-1]["test_score"] <= 13 < rows[-1]["eval_best"]
+
+
+def test_of_equal_evaluations_the_last_is_kept():
+    safe = {"desc": ["SG"], "is_slippery": False}
+    run = snake_zoo.train("sarsa-classic", env=safe, overrides={"evaluation.keep": "best"})
+    assert run.metadata.weights_step == run.metadata.steps
+
+
+def test_the_learning_clock_leaves_out_start_up_evaluations_and_stops(monkeypatch):
+    real = session.play
+    monkeypatch.setattr(session, "play", lambda *words: time.sleep(0.15) or real(*words))
+    options = {"out": "run", "minutes": 0.01, "overrides": BRIEF | {"clock": "learning"}}
+    with pytest.raises(KeyboardInterrupt):
+        snake_zoo.train("sarsa-snake", listener=interrupt_at(0.3), **options)
+    begun = time.monotonic()
+    run = snake_zoo.train("sarsa-snake", resume=True, started=begun - 100, **options)
+    assert time.monotonic() - begun > 0.3
+    assert 0.6 <= run.metadata.seconds == pytest.approx(run.metadata.learning_seconds, abs=1e-3)
+    assert run.metadata.seconds < 0.9
+
+
+def test_a_resume_does_not_pay_for_start_up_again():
+    with pytest.raises(KeyboardInterrupt):
+        snake_zoo.train("sarsa-frozenlake", out="run", minutes=0.02, listener=interrupt_at(0.1))
+    late = time.monotonic() - 100
+    run = snake_zoo.train("sarsa-frozenlake", out="run", resume=True, started=late)
+    assert run.metadata.learning_seconds > 0.5
+    assert run.metadata.seconds < 10
+
+
+def test_slow_evaluations_do_not_eat_a_wall_clock_budget(monkeypatch):
+    real = session.play
+    monkeypatch.setattr(session, "play", lambda *words: time.sleep(0.2) or real(*words))
+    run = snake_zoo.train("sarsa-snake", minutes=0.02, overrides=BRIEF | {"evaluation.count": 20})
+    assert sum("eval_score" in row for row in run.metrics) == 2
+
+
+@pytest.mark.parametrize("budget", [{"steps": 100_000}, {"minutes": 0.003}])
+def test_a_coarse_clock(monkeypatch, budget):
+    real = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() // 0.0156 * 0.0156)
+    with showing_progress("lake") as listener:
+        run = snake_zoo.train("sarsa-frozenlake", listener=listener, **budget)
+    assert run.metadata.status == "finished"
+
+
+def test_metrics_that_a_spreadsheet_holds_open_stop_nothing_and_are_not_lost(monkeypatch):
+    real = Path.replace
+
+    def replace(path, target):
+        if target.name == "metrics.csv" and target.exists():
+            raise PermissionError(13, "Access is denied")
+        return real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    monkeypatch.setattr(session, "CHECKPOINT_SECONDS", 0)
+    run = snake_zoo.train("sarsa-frozenlake", steps=5)
+    assert run.metrics[-1]["steps"] == 5
+    assert "metrics-newer.csv" in run.remarks[-1]
+
+
+def test_a_run_begun_on_a_gpu_resumes_without_one():
+    with pytest.raises(KeyboardInterrupt):
+        snake_zoo.train(
+            "dqn-snake", out="run", steps=400, overrides=TINY_SNAKE, listener=interrupt_at(0.5)
+        )
+    folder = RunFolder("run")
+    folder.write_metadata(folder.read_metadata().model_copy(update={"device": "cuda:99"}))
+    folder.write_recipe(folder.read_recipe().changed({"device": "cuda:99"}))
+    assert snake_zoo.train("dqn-snake", out="run", resume=True).metadata.device == "cpu"
+
+
+def test_a_finished_run_says_so(zoo):
+    snake_zoo.train("sarsa-classic", out="run")
+    output = zoo("train", "sarsa-classic", "--out", "run", "--resume")
+    assert "finished already" in output
+    assert "Trained for" not in output
+
+
+def test_an_edited_recipe_file_does_not_resume():
+    text = RECIPES["sarsa-classic"].read_text()
+    Path("mine.toml").write_text(text)
+    snake_zoo.train("mine.toml", out="run")
+    assert snake_zoo.train("mine.toml", out="run", resume=True).was_finished
+    Path("mine.toml").write_text(text.replace("gamma = 0.95", "gamma = 0.5"))
+    with pytest.raises(InputError, match="started with agent.gamma = 0.95, not 0.5.*`out`"):
+        snake_zoo.train("mine.toml", out="run", resume=True)
+
+
+def test_a_run_no_better_than_chance_says_so(capsys):
+    bad = snake_zoo.train("sarsa-snake", steps=1, overrides={"evaluation.episodes": 100})
+    assert "no better than random play" in capsys.readouterr().err
+    assert "no better than random play" in bad._repr_html_()
+    assert snake_zoo.train("sarsa-snake", steps=20_000, overrides=BRIEF).remarks == []
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"actions": "absolute"},
+        {"observation": "planes", "frame_stack": None},
+        {"observation": "egocentric", "frame_stack": None, "actions": "absolute"},
+    ],
+)
+def test_the_snake_encoder_is_refused_what_it_cannot_read(env):
+    with pytest.raises(InputError, match="snake encoder"):
+        snake_zoo.train("dqn-snake-frames", out="run", env=env)
+    assert not Path("run").exists()
