@@ -21,9 +21,17 @@ def test_the_python_snippets_run(page):
 
 
 def test_the_toml_snippets_make_a_recipe():
-    text = "\n".join(blocks(ROOT / "docs/command-line.md", "toml"))
+    pages = ("command-line.md", "comparing.md")
+    text = "\n".join(block for name in pages for block in blocks(ROOT / "docs" / name, "toml"))
     Path("mine.toml").write_text(text)
     assert read_recipe("mine.toml").search.keys() == tomllib.loads(text)["search"].keys()
+
+
+def test_the_paths_of_the_architecture_exist():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`((?:snake_env|agents|zoo|tests)/[^`]*)`", text)
+    assert len(paths) > 15
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

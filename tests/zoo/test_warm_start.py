@@ -42,6 +42,15 @@ def test_another_board_from_a_folder_and_the_saved_recipe_repeats_it():
     assert np.array_equal(again.agent.policy.q, run.agent.policy.q)
 
 
+def test_the_source_says_what_the_network_is_and_sees():
+    source = snake_zoo.load("dqn-snake-frames")
+    run = snake_zoo.train("dqn-snake", steps=1, start_from=source, overrides=LAST)
+    assert (run.recipe.env.view, run.recipe.start_from) == (source.env.view, source.name)
+    assert run.score > 55
+    with pytest.raises(InputError, match="needs observation='grid'"):
+        snake_zoo.train("dqn-snake", start_from=source, env={"observation": "egocentric"})
+
+
 def test_layers_that_do_not_fit_are_named(capsys):
     name = "dqn-snake-frames"
     snake_zoo.train(name, steps=1, start_from=name, env={"size": 8}, overrides=LAST)
@@ -53,7 +62,6 @@ def test_layers_that_do_not_fit_are_named(capsys):
     [
         ("sarsa-frozenlake8x8", "sarsa-frozenlake", r"q needs shape \(64, 4\)"),
         ("dqn-frozenlake", "sarsa-frozenlake", "none of sarsa-frozenlake's weights fit"),
-        ("dqn-snake", "dqn-snake-frames", "needs observation='grid'"),
         ("dqn-snake", "solver", "pretrained agent's name or a run folder"),
     ],
 )

@@ -105,8 +105,7 @@ def task_of(policy: Any, name: str, changes: Mapping[str, Any]) -> Task:
                 if set(changes) <= (task._known_keywords() or set()) | {"max_episode_steps"}:
                     task = task.updated(**changes).resolved(Path())
                     require_spaces(policy, name, task.make())
-                    view = [task.settings.get(key) for key in task.view_keywords]
-                    fitting.setdefault(f"{task.title} {view}", task)
+                    fitting.setdefault(f"{task.title} {task.view}", task)
             except InputError:
                 continue
     if len(fitting) != 1:

@@ -92,13 +92,16 @@ def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
 
 def load(source: Source) -> ZooAgent:
     """A built-in agent by its bare name, or a run folder by a Path or a string with a separator."""
+    if isinstance(source, str) and source in SCRIPTED:
+        return ZooAgent(source, _scripted(source), task_for({"observation": "planes"}), "scripted")
+    return _from_folder(folder_of(source))
+
+
+def folder_of(source: Source) -> Path:
     if is_path(source):
-        return _from_folder(Path(source).expanduser())
-    name = str(source)
-    if name in SCRIPTED:
-        return ZooAgent(name, _scripted(name), task_for({"observation": "planes"}), "scripted")
-    if name in PRETRAINED:
-        return _from_folder(PRETRAINED[name])
+        return Path(source).expanduser()
+    if (name := str(source)) in PRETRAINED:
+        return PRETRAINED[name]
     if Path(name).is_dir():
         raise InputError(f"there is no built-in agent {name!r}; for the folder, write ./{name}")
     if name in RECIPES:

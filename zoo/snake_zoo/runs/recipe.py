@@ -99,14 +99,19 @@ def read_recipe(source: Source | Recipe, overrides: Overrides | None = None) -> 
     """A built-in recipe or a TOML file, with settings changed by their dotted keys."""
     if isinstance(source, Recipe):
         return source.changed(overrides or {})
+    table, folder = recipe_table(source)
+    return build_recipe(table, overrides or {}, folder, str(source))
+
+
+def recipe_table(source: Source) -> tuple[dict[str, Any], Path]:
+    """The recipe as it is written, and the folder where its paths start."""
     if isinstance(source, str) and source in RECIPES:
         path = RECIPES[source]
     elif is_path(source) or Path(source).suffix.lower() == ".toml" or Path(source).is_file():
         path = Path(source).expanduser()
     else:
         raise InputError(f"there is no recipe {source!r}; {nearest(str(source), RECIPES)}")
-    table = {"name": path.stem} | read_toml(path)
-    return build_recipe(table, overrides or {}, path.parent, str(source))
+    return {"name": path.stem} | read_toml(path), path.parent
 
 
 def read_toml(path: Path) -> dict[str, Any]:

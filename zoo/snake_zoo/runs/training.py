@@ -25,6 +25,7 @@ from snake_zoo.runs.recipe import (
     budget_overrides,
     env_overrides,
     read_recipe,
+    recipe_table,
 )
 from snake_zoo.runs.run import Run
 from snake_zoo.runs.run_folder import Metadata, RunFolder
@@ -97,7 +98,7 @@ def file_name(name: str) -> str:
 
 def default_folder(name: str, seed: int, resume: bool) -> Path:
     """The first free runs/NAME-seedN, or with `resume` the last taken one."""
-    stem = f"{file_name(name)}-seed{seed}"
+    stem = f"{file_name(name)}-seed{file_name(str(seed))}"
     paths = [Path("runs", stem)]
     while paths[-1].exists():
         paths.append(Path("runs", f"{stem}-{len(paths) + 1}"))
@@ -113,8 +114,8 @@ def _plan(
 ) -> tuple[Recipe, RunFolder]:
     """The recipe to run and its folder. Adds to `changes` what a warm start changes."""
     if out is None:
-        named = read_recipe(source, {k: v for k, v in changes.items() if k in ("name", "seed")})
-        out = default_folder(named.name, named.seed, resume)
+        table = (dict(source) if isinstance(source, Recipe) else recipe_table(source)[0]) | changes
+        out = default_folder(str(table["name"]), table.get("seed", 0), resume)
     folder = RunFolder(out)
     _require_usable(folder, resume)
     if folder.holds_run():

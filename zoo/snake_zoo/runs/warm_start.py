@@ -6,9 +6,11 @@ from typing import Any
 from snake_agents.learning import Learner
 from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, SCRIPTED, is_path
-from snake_zoo.runs.loading import ZooAgent, load
+from snake_zoo.runs.loading import ZooAgent, folder_of
 from snake_zoo.runs.recipe import Overrides, Recipe
 from snake_zoo.runs.run_folder import RunFolder
+
+SHAPING = ("network", "dueling")  # the settings that say what the weights mean
 
 
 def source_name(source: Any) -> str:
@@ -23,23 +25,25 @@ def source_name(source: Any) -> str:
 
 
 def warm_overrides(recipe: Recipe, source: Any, overrides: Overrides) -> dict[str, Any]:
-    """Settings that will not undo what the weights hold, wherever the user has given none."""
-    gentle = recipe.kind.warm(recipe.agent) if recipe.start_from is None else {}
-
-    def is_given(key: str) -> bool:
-        setting = key.partition(".")[0]
-        return any(each.removeprefix("agent.").partition(".")[0] == setting for each in overrides)
-
-    defaults = {key: value for key, value in gentle.items() if not is_given(key)}
-    return defaults | {"start_from": source_name(source)}
+    """What the weights need, and settings that will not undo them, where the user gave none."""
+    name = source_name(source)
+    trained = RunFolder(folder_of(name)).read_recipe()
+    defaults = recipe.kind.warm(recipe.agent) if recipe.start_from is None else {}
+    own, theirs = recipe.agent.model_dump(), trained.agent.model_dump()
+    defaults |= {key: theirs[key] for key in SHAPING if key in own and key in theirs}
+    if type(trained.env) is type(recipe.env):
+        view = recipe.env.view
+        defaults |= {f"env.{k}": v for k, v in trained.env.view.items() if v != view[k]}
+    given = {_setting(key) for key in overrides}
+    return {k: v for k, v in defaults.items() if _setting(k) not in given} | {"start_from": name}
 
 
 def give_weights(learner: Learner, recipe: Recipe) -> list[str]:
     """Start the learner from every layer that fits it. Returns what the user should be told."""
-    agent = load(source_name(recipe.start_from))
-    assert agent.folder is not None
-    agent.env.require_same_view(recipe.env, agent.name)
-    saved, own = RunFolder(agent.folder).read_weights(), learner.weights()
+    folder = RunFolder(folder_of(source_name(recipe.start_from)))
+    source = folder.read_recipe()
+    source.env.require_same_view(recipe.env, source.name)
+    saved, own = folder.read_weights(), learner.weights()
     misfits = {
         _layer(name)
         for name, array in own.items()
@@ -50,16 +54,20 @@ def give_weights(learner: Learner, recipe: Recipe) -> list[str]:
         name = next(iter(own))
         found = f"shape {saved[name].shape}" if name in saved else "no such array"
         raise InputError(
-            f"none of {agent.name}'s weights fit {recipe.name}: {name} needs shape "
+            f"none of {source.name}'s weights fit {recipe.name}: {name} needs shape "
             f"{own[name].shape}, and it has {found}. Train without `start_from`"
         )
     learner.start_from(own | taken)
     if not misfits:
         return []
     return [
-        f"{agent.name} has nothing that fits {', '.join(sorted(misfits))}, so that is learned "
+        f"{source.name} has nothing that fits {', '.join(sorted(misfits))}, so that is learned "
         "afresh. If it goes slowly, set the learning rate and the exploration higher."
     ]
+
+
+def _setting(key: str) -> str:
+    return key if key.startswith("env.") else key.removeprefix("agent.").partition(".")[0]
 
 
 def _layer(name: str) -> str:

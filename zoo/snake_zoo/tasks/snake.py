@@ -32,7 +32,6 @@ class WrappedSnakeTask(Task):
 
     score_key: ClassVar[str | None] = "fruits"
     has_wins: ClassVar[bool] = True
-    masks_are_rules: ClassVar[bool] = False
 
     @classmethod
     def covers(cls, env_id: str, keywords: Mapping[str, Any]) -> bool:
@@ -61,6 +60,7 @@ class WrappedSnakeTask(Task):
 
 
 class SnakeTask(WrappedSnakeTask):
+    masks_are_rules: ClassVar[bool] = False
     board_keywords: ClassVar[tuple[str, ...]] = ("size", "level", "levels")
     view_keywords: ClassVar[tuple[str, ...]] = ("observation", "actions", "frame_stack")
 
@@ -88,13 +88,13 @@ class SnakeTask(WrappedSnakeTask):
         return super().board | {k: v for k, v in self.keywords.items() if k == "start"}
 
     @property
-    def view(self) -> dict[str, Any]:
-        settings = self._defaults() | self.settings
-        return {key: settings[key] for key in self.view_keywords}
-
-    @property
     def frame_stack(self) -> int | None:
         return self.keywords.get("frame_stack")
+
+    @property
+    def fatal_reward(self) -> float:
+        env: Any = self.make().unwrapped
+        return float(env.games.state.rules["death_reward"][0])
 
     @property
     def limits(self) -> dict[str, int | None]:

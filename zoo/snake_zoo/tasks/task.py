@@ -81,8 +81,19 @@ class Task(BaseModel):
         return {key: value for key, value in self.keywords.items() if key in self.board_keywords}
 
     @property
+    def view(self) -> dict[str, Any]:
+        """What an agent sees and does, with the defaults filled in."""
+        settings = self._defaults() | self.settings
+        return {key: settings.get(key) for key in self.view_keywords + self.own_keywords}
+
+    @property
     def frame_stack(self) -> int | None:
         """How many frames an observation holds, if it is known to be a stack."""
+        return None
+
+    @property
+    def fatal_reward(self) -> float | None:
+        """The reward for a move that `action_masks()` rules out, if it is known to end the game."""
         return None
 
     @property
