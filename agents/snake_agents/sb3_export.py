@@ -7,7 +7,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from snake_agents.config import Schedule, SB3Config
+from snake_agents.config import SB3Config, Schedule
 from snake_agents.networks.q_network import FlatEncoder, QNetwork, Scale
 from snake_agents.sb3_dqn import export_model
 

@@ -44,7 +44,7 @@ def test_sb3_models_and_their_zips_play_as_they_do_by_hand(algorithm):
 
 def test_a_zip_needs_trust_and_an_env_that_fits():
     PPO("MlpPolicy", gymnasium.make("Snake-v0", observation="planes", size=6)).save("model.zip")
-    with pytest.raises(InputError, match="run code.*`trust=True`"):
+    with pytest.raises(InputError, match=r"run code.*`trust=True`"):
         snake_zoo.evaluate("model.zip")
     with pytest.raises(InputError, match="it fits egocentric and planes"):
         snake_zoo.evaluate("model.zip", trust=True)

@@ -339,7 +339,7 @@ def test_an_edited_recipe_file_does_not_resume():
     snake_zoo.train("mine.toml", out="run")
     assert snake_zoo.train("mine.toml", out="run", resume=True).was_finished
     Path("mine.toml").write_text(text.replace("gamma = 0.95", "gamma = 0.5"))
-    with pytest.raises(InputError, match="started with agent.gamma = 0.95, not 0.5.*`out`"):
+    with pytest.raises(InputError, match=r"started with agent.gamma = 0.95, not 0.5.*`out`"):
         snake_zoo.train("mine.toml", out="run", resume=True)
 
 

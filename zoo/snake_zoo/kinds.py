@@ -259,7 +259,8 @@ def using_threads(recipe: "Recipe") -> Iterator[None]:
 
 def _spaces(recipe: "Recipe") -> tuple[Any, Any]:
     with recipe.env.make() as env:
-        return as_arrays(env.observation_space), env.action_space
+        spaces = as_arrays(env.observation_space), env.action_space
+    return spaces
 
 
 def _no_larger_than(weights: Arrays) -> contextlib.AbstractContextManager[Any]:

@@ -252,7 +252,7 @@ class _CountedEnv(_Transparent, gymnasium.Wrapper[Any, Any, Any, Any]):
         return result
 
 
-class _CountedVectorEnv(_Transparent, VectorWrapper):  # type: ignore[type-arg]
+class _CountedVectorEnv(_Transparent, VectorWrapper):
     """A step that only resets a game is not counted, as for the zoo's own learners."""
 
     def __init__(self, envs: VectorEnv[Any, Any, Any], learner: OwnLearner) -> None:

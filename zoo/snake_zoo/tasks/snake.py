@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium
-import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from snake_env import codes, levels
@@ -40,7 +39,8 @@ class WrappedSnakeTask(Task):
             return False
         task._require_known_keywords()
         with task.make() as env:
-            return any(base.__module__ == "snake_env.env" for base in type(env.unwrapped).__mro__)
+            classes = type(env.unwrapped).__mro__
+        return any(each.__module__ == "snake_env.env" for each in classes)
 
     def score_bounds(self) -> tuple[float, float]:
         return 0, math.inf
@@ -103,8 +103,8 @@ class SnakeTask(WrappedSnakeTask):
     @property
     def title(self) -> str:
         board, usual = self.board, self._defaults() | {"size": levels.DEFAULT_SIDE}
-        if np.ndim(size := board.get("size")) and size[0] == size[1]:  # type: ignore[index]
-            board["size"] = size[0]  # type: ignore[index]
+        if isinstance(size := board.get("size"), list | tuple) and size[0] == size[1]:
+            board["size"] = size[0]
         for name in levels.BUILT_IN:
             if board.get("level") == levels.level_rows(name):
                 board["level"] = name

@@ -41,13 +41,15 @@ def autoreset_mode(envs: VectorEnv[Any, Any, Any]) -> AutoresetMode:
     return AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
 
 
-class _WithMasks(SyncVectorEnv):  # type: ignore[type-arg]
+class _WithMasks(SyncVectorEnv):
     def action_masks(self) -> Array:
         return np.array(self.call("action_masks"), bool)
 
 
-class _SeededOnce(VectorWrapper):  # type: ignore[type-arg]
+class _SeededOnce(VectorWrapper):
     """A native form need not seed or reset single games, so they go on from their own resets."""
+
+    _observations: Any
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         if options and "reset_mask" in options:
