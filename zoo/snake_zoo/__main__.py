@@ -7,8 +7,8 @@ import time
 STARTED = time.monotonic()  # --minutes counts from here
 OPTIONAL_EXTRAS = {"distributed": "cluster", "tensorboard": "tensorboard"}
 ZOO_MODULES = (
-    *("filelock", "jinja2", "joblib", "matplotlib", "optuna", "PIL", "pydantic", "rich"),
-    *("safetensors", "scipy", "stable_baselines3", "tomli_w", "torch", "typer"),
+    *("cloudpickle", "filelock", "jinja2", "joblib", "matplotlib", "optuna", "PIL", "pydantic"),
+    *("rich", "safetensors", "scipy", "stable_baselines3", "tomli_w", "torch", "typer"),
 )
 
 

@@ -2,21 +2,17 @@
 
 import contextlib
 import json
-import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import snake_zoo
 from snake_zoo import catalog
-
-if TYPE_CHECKING:
-    from snake_zoo.runs.loading import ZooAgent
 
 app = typer.Typer(
     help="Train, evaluate, watch and compare agents for Snake and FrozenLake.",
@@ -32,6 +28,7 @@ AgentName = Annotated[
 ]
 Steps = Annotated[int | None, Option(min=1, help="Train for this many env steps.")]
 Minutes = Annotated[float | None, Option(help="Train for this long, start-up included.")]
+LearningMinutes = Annotated[float | None, Option(help="Let each run learn for this long.")]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting, as in agent.gamma=0.9."),
@@ -109,10 +106,9 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe into a run folder."""
-    from snake_zoo.runs.recipe import parse_overrides
     from snake_zoo.viewing import progress
 
-    overrides = parse_overrides(changes or []) | ({"agent.device": device} if device else {})
+    overrides = _overrides(changes) | ({"agent.device": device} if device else {})
     with (
         _stoppable(),
         progress.showing_progress(recipe) as bar,
@@ -164,28 +160,27 @@ def watch(
     record: Annotated[
         Path | None, Option(metavar="FILE.gif", help="Save one game; needs no display.")
     ] = None,
+    values: Annotated[
+        bool, Option("--values", help="Show the action values in the recording too.")
+    ] = False,
     seed: GameSeed = 0,
     speed: Speed = 16,
     episodes: Annotated[int | None, Option(min=1, help="Close after this many games.")] = None,
     changes: EnvChanges = None,
+    trust: Trust = False,
+    imports: Imports = None,
 ) -> None:
     """Watch an agent play, with its value for each action."""
-    from snake_env.errors import InputError
-
     if record is not None and record.suffix.lower() != ".gif":
-        raise InputError(f"--record needs a file name that ends in .gif, not {record}")
-    player = _agent(agent, changes)
-    if record is None:
-        from snake_zoo.viewing import windows
-
-        windows.watch(player, speed, seed, episodes)
-        return
-    from snake_zoo.viewing.replays import record_gif
-
-    _without_display()
-    record.parent.mkdir(parents=True, exist_ok=True)
-    record.write_bytes(record_gif(player, seed))
-    print(f"Wrote {record}")
+        raise typer.BadParameter(
+            f"the name must end in .gif, unlike {record}", None, None, "--record"
+        )
+    game: dict[str, Any] = {"seed": seed, "env": _env(changes), "trust": trust}
+    with _stoppable():
+        if record is None:
+            snake_zoo.watch(agent, speed=speed, episodes=episodes, **game)
+        else:
+            print(f"Wrote {snake_zoo.replay(agent, values=values, **game).save(record)}")
 
 
 @app.command()
@@ -196,10 +191,7 @@ def play(
     seed: Annotated[int | None, Option(min=0, help="The first game's seed.")] = None,
 ) -> None:
     """Play Snake yourself, with the arrow keys or WASD."""
-    from snake_zoo.tasks import task_for
-    from snake_zoo.viewing.windows import play_by_hand
-
-    play_by_hand(task_for().updated(size=size, level=level), speed, seed)
+    snake_zoo.play(size=size, level=level, speed=speed, seed=seed)
 
 
 @app.command()
@@ -207,57 +199,53 @@ def compare(
     recipes: Annotated[
         list[str] | None,
         Argument(
-            help="Recipes to train; also scripted players, run folders and module:object agents."
+            help="Recipes and module:function learners to train; agents to score as they are."
         ),
     ] = None,
     seeds: Annotated[
-        int, Option(min=1, max=1000, help="Runs of each recipe; 5 or more give intervals.")
-    ] = 1,
+        int | None,
+        Option(
+            min=1, max=1000, help="Runs of each: 1, or 5 on the tour. 5 or more give intervals."
+        ),
+    ] = None,
     first_seed: Annotated[int, Option(min=0, max=900_000)] = 0,
     steps: Steps = None,
-    minutes: Minutes = None,
+    minutes: LearningMinutes = None,
     changes: Changes = None,
     episodes: Episodes = 1000,
     target: Annotated[float | None, Option(help="Report the time to reach this score.")] = None,
+    target_wins: Annotated[
+        float | None, Option(help="Also the time to win this share of the games, such as 0.95.")
+    ] = None,
     jobs: Jobs = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train on a Dask cluster.")
     ] = None,
     out: Annotated[Path, Option(help="Finished runs in it are reused.")] = Path("runs/compare"),
+    trust: Trust = False,
+    imports: Imports = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train recipes side by side and write a report. Without recipes, a two-minute tour."""
-    from snake_env.errors import InputError
-    from snake_zoo.comparing import comparison, report, summary
-    from snake_zoo.runs.recipe import budget_overrides, parse_overrides
-    from snake_zoo.viewing import formats
-
-    entries = comparison.make_entries(
-        recipes or [], budget_overrides(steps, minutes), parse_overrides(changes or [])
-    )
+    """Train learners side by side and write a report. Without any, a tour of under 3 minutes."""
     with _stoppable("Stopped. The same command goes on from here."):
-        comparison.run_comparison(
-            entries, range(first_seed, first_seed + seeds), episodes, out, jobs, scheduler
+        comparison = snake_zoo.compare(
+            recipes,
+            seeds=seeds,
+            first_seed=first_seed,
+            steps=steps,
+            minutes=minutes,
+            overrides=_overrides(changes),
+            episodes=episodes,
+            target=target,
+            target_wins=target_wins,
+            jobs=jobs,
+            scheduler=scheduler,
+            out=out,
+            trust=trust,
         )
-    failures = [failure for entry in entries for failure in entry.failures]
-    sections = summary.sections_of(entries, target)
-    for section in [] if as_json else sections:
-        print(formats.printable(f"\n{section.task}\n"))
-        for title, rows in section.tables().items():
-            formats.print_table(title, rows)
-        print(*section.notes(), sep="\n")
-    _without_display()
-    files = report.write_report(sections, failures, out)
-    if as_json:
-        agents = [record for section in sections for record in section.records]
-        duels = [duel for section in sections for duel in section.duels]
-        _print_json(
-            {"agents": agents, "duels": duels, "failures": failures, "files": list(map(str, files))}
-        )
-    else:
-        print(f"\nOpen {files[0]}. Beside it: {', '.join(path.name for path in files[1:])}")
-    if failures:
-        raise InputError(f"{len(failures)} of the runs failed; the same command tries them again")
+    _show(comparison, as_json)
+    if failed := len(comparison.failures):
+        sys.exit(f"Error: {failed} of the runs failed; the same command tries them again")
 
 
 @app.command()
@@ -265,68 +253,61 @@ def tune(
     recipe: RecipeName,
     trials: Annotated[int, Option(min=1, help="In all, earlier ones of this study included.")] = 20,
     steps: Steps = None,
-    minutes: Minutes = None,
+    minutes: LearningMinutes = None,
     changes: Changes = None,
     episodes: Episodes = 300,
     out: Annotated[
         Path | None, Option(help="The study's folder; by default runs/tune-NAME.")
     ] = None,
+    imports: Imports = None,
     as_json: AsJson = False,
 ) -> None:
     """Search for better settings, and write the best as a recipe."""
-    from snake_zoo.comparing import tuning
-    from snake_zoo.runs import training
-    from snake_zoo.runs.recipe import budget_overrides, parse_overrides, read_recipe
-
-    chosen = read_recipe(recipe, parse_overrides(changes or []) | budget_overrides(steps, minutes))
     with _stoppable():
-        best = tuning.tune(
-            chosen, trials, episodes, out or Path("runs", f"tune-{training.file_name(chosen.name)}")
+        study = snake_zoo.tune(
+            recipe,
+            trials=trials,
+            steps=steps,
+            minutes=minutes,
+            overrides=_overrides(changes),
+            episodes=episodes,
+            out=out,
         )
-    if as_json:
-        _print_json(best)
-        return
-    print(f"Best {chosen.env.score_name}: {best['score']:.4g} with {best['settings']}")
-    print(f"Wrote {best['recipe']}. The best of many tries flatters: check it with compare.")
+    _show(study, as_json)
 
 
 @app.command()
 def plot(
-    agent: AgentName, out: Annotated[Path | None, Option(help="By default runs/plots-NAME.")] = None
+    agent: AgentName,
+    out: Annotated[Path | None, Option(help="By default runs/plots-NAME.")] = None,
+    imports: Imports = None,
 ) -> None:
     """Draw a run's curves, a DQN's losses and a lake policy; print a Q-table."""
-    from snake_zoo.runs import training
-    from snake_zoo.viewing import formats, inspection
+    from snake_zoo.runs.training import file_name
 
-    player = _agent(agent, None)
-    files = inspection.pictures(player)
-    out = out or Path("runs", f"plots-{training.file_name(Path(agent).name)}")
-    out.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (out / name).write_bytes(data)
-    if rows := inspection.q_table(player):
-        formats.print_table("Q-table", rows)
-    print(f"Wrote {', '.join(files)} in {out}")
+    print(snake_zoo.plot(agent, out or Path("runs", f"plots-{file_name(Path(agent).name)}")))
 
 
 @app.command()
 def leaderboard(
-    agents: Annotated[list[str] | None, Argument(help="By default every built-in agent.")] = None,
+    agents: Annotated[
+        list[str] | None, Argument(help="By default every built-in agent that can play the env.")
+    ] = None,
     episodes: Episodes = 1000,
+    changes: EnvChanges = None,
     jobs: Jobs = None,
+    trust: Trust = False,
+    imports: Imports = None,
     as_json: AsJson = False,
 ) -> None:
     """Score agents on the same games, as Markdown tables."""
-    from snake_zoo.comparing.leaderboard import score_all, tables
-    from snake_zoo.viewing import formats
-
-    with _stoppable("Stopped."):
-        tasks = score_all(agents or [*catalog.PRETRAINED, *catalog.SCRIPTED], episodes, jobs)
-    if as_json:
-        _print_json(tasks)
-        return
-    for task, rows in tables(tasks).items():
-        print(formats.printable(f"### {task}\n\n{formats.markdown_table(rows)}"))
+    with _stoppable():
+        board = snake_zoo.leaderboard(
+            agents, episodes=episodes, env=_env(changes), jobs=jobs, trust=trust
+        )
+    _show(board, as_json)
+    if board.failures:
+        sys.exit(f"Error: {len(board.failures)} of the agents failed")
 
 
 @app.command()
@@ -353,10 +334,10 @@ def _env(changes: list[str] | None) -> dict[str, Any]:
     return parse_env(changes or [])
 
 
-def _agent(name: str, changes: list[str] | None) -> "ZooAgent":
-    from snake_zoo.runs.loading import as_agent
+def _overrides(changes: list[str] | None) -> dict[str, Any]:
+    from snake_zoo.runs.recipe import parse_overrides
 
-    return as_agent(name, _env(changes))
+    return parse_overrides(changes or [])
 
 
 def _show(result: Any, as_json: bool) -> None:
@@ -370,11 +351,6 @@ def _stoppable(message: str = "Stopped.") -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         print(in_flags(str(interrupt)) or message, file=sys.stderr)
         raise typer.Exit(130) from None
-
-
-def _without_display() -> None:
-    """Gymnasium's own envs open the display even to draw off screen, and SDL may complain."""
-    os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 
 def _print_json(value: Any) -> None:

@@ -62,13 +62,13 @@ class Evaluation(Results):
         from snake_zoo.comparing.statistics import summarise
 
         about = {"agent": self.agent, "method": self.method, "env": self.task.id, "seed": self.seed}
-        return about | summarise(self, self.task.score_name) | self.exact
+        return about | summarise(self, self.task) | self.exact
 
     to_json = summary
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """A .json file gets the summary, and a .csv file one row for each game."""
-        from snake_zoo.viewing.formats import write_csv
+        from snake_zoo.viewing.formats import csv_text
 
         path = Path(path).expanduser()
         if path.suffix.lower() not in (".json", ".csv"):
@@ -80,7 +80,7 @@ class Evaluation(Results):
         seeds = range(self.seed, self.seed + len(self.scores))
         games = zip(seeds, self.scores.tolist(), self.lengths.tolist(), self.outcomes, strict=True)
         names = "seed", self.task.score_name, "steps", "outcome"
-        write_csv(path, [dict(zip(names, game, strict=True)) for game in games])
+        path.write_bytes(csv_text([dict(zip(names, game, strict=True)) for game in games]).encode())
         return path
 
     def __repr__(self) -> str:
@@ -96,7 +96,7 @@ class Evaluation(Results):
         return f"<table>{lines}</table><p>{note}</p>"
 
     def _rows(self) -> tuple[dict[str, str], str]:
-        from snake_zoo.comparing.leaderboard import summary_row
+        from snake_zoo.comparing.statistics import summary_row
         from snake_zoo.viewing.formats import shares
 
         summary = self.summary()

@@ -1,66 +1,106 @@
-"""Every built-in agent on the same games."""
+"""`leaderboard`: agents as they are, on the same games."""
 
-import sys
-from concurrent.futures import as_completed
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from snake_zoo.comparing import jobs
-from snake_zoo.comparing.comparison import Entry
-from snake_zoo.comparing.executors import open_executor
-from snake_zoo.comparing.statistics import summarise
+from snake_env.checks import whole_number
+from snake_env.errors import InputError
+from snake_zoo.catalog import PRETRAINED, SCRIPTED
+from snake_zoo.comparing.contest import Contest
+from snake_zoo.comparing.entries import Agents, Entry, give_labels, listed
+from snake_zoo.comparing.statistics import summarise, summary_row
+from snake_zoo.evaluation import MAX_EPISODES
 from snake_zoo.runs.loading import as_agent
-from snake_zoo.viewing.formats import SCORE_FORMATS, Rows, figure
+from snake_zoo.viewing.documents import Block, Document, Failure, Heading, Note, Table
+from snake_zoo.viewing.formats import Rows, csv_text, markdown_table, printable
+
+WIN_COLUMNS = ("wins", "steps per win")
 
 
-def score_all(
-    names: list[str], episodes: int, job_limit: int | None
-) -> dict[str, list[dict[str, Any]]]:
+@dataclass(repr=False)
+class Leaderboard(Document):
+    title = "snake-zoo leaderboard"
+    tasks: dict[str, list[dict[str, Any]]]
     """Each task's agents, best first."""
-    entries = [Entry(name, as_agent(name), name) for name in names]
-    tasks: dict[str, list[dict[str, Any]]] = {entry.task: [] for entry in entries}
-    with open_executor(job_limit, 1, None) as executor:
-        futures = {
-            executor.submit(jobs.run_job, jobs.Job(e.label, e.typed, e.env, episodes, None)): e
-            for e in entries
-        }
-        for future in as_completed(futures):
-            entry, outcome = futures[future], future.result()
+    left_out: dict[str, str]
+    """The built-in agents that cannot play this env, and why."""
+    failures: list[str]
+
+    def blocks(self, page: bool) -> Iterator[Block]:
+        for task, summaries in self.tasks.items():
+            yield Heading(task)
+            rows = [summary_row(summary) for summary in summaries]
+            yield from (Table("", part) for part in ([rows] if page else _in_two(rows, summaries)))
+        if self.left_out:
+            yield Note(f"Left out, since they cannot play this env: {', '.join(self.left_out)}.")
+        yield from map(Failure, self.failures)
+
+    def to_json(self) -> dict[str, list[dict[str, Any]]]:
+        return self.tasks
+
+    def __repr__(self) -> str:
+        """Markdown."""
+        return printable("\n\n".join(map(_as_markdown, self.blocks(page=False))))
+
+    def _formats(self) -> dict[str, Callable[[], str | bytes]]:
+        rows = [{"task": task} | each for task, agents in self.tasks.items() for each in agents]
+        return super()._formats() | {".md": lambda: f"{self}\n", ".csv": lambda: csv_text(rows)}
+
+
+def leaderboard(
+    agents: Agents | None = None,
+    *,
+    episodes: int = 1000,
+    env: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    trust: bool = False,
+) -> Leaderboard:
+    """Score agents on the same games, each on its own env with the keywords of `env` changed.
+
+    `agents` is a list, or a dict by label, of anything that `evaluate` takes. Without it, every
+    built-in agent that can play that env.
+    """
+    episodes = whole_number("`episodes`", episodes, 1, MAX_EPISODES)
+    labels, givens = listed(agents or [*PRETRAINED, *SCRIPTED])
+    entries, left_out = [], {}
+    for given in givens:
+        try:
+            agent = as_agent(given, env, trust)
+            entries.append(Entry(given if isinstance(given, str) else agent.name, agent, given))
+        except InputError as error:
+            if agents:
+                raise InputError(f"{given}: {error}" if isinstance(given, str) else error) from None
+            left_out[given] = str(error)
+    if not entries:
+        raise InputError(left_out["random"])  # it plays any board, so the fault is in `env`
+    give_labels(entries, labels)
+    Contest(entries, episodes, jobs, trust).hold()
+
+    tasks: dict[str, list[dict[str, Any]]] = {}
+    for entry in entries:
+        for outcome in (trial.outcome for trial in entry.trials):
             about = {"agent": entry.label, "method": entry.source.method}
-            tasks[entry.task].append(
-                about | summarise(outcome.games, entry.env.score_name) | outcome.exact
-            )
-            print(f"{entry.label}: done", file=sys.stderr, flush=True)
-    for summaries in tasks.values():
-        summaries.sort(
-            key=lambda s: (
-                -round(s.get("exact", s["mean_score"]), 4),
-                s.get("steps_per_win") or 0,
-                s["agent"],
-            )
-        )
-    return tasks
+            summary = about | summarise(outcome.games, entry.env) | outcome.exact
+            tasks.setdefault(entry.env.title, []).append(summary)
+    ranked = {task: sorted(summaries, key=_rank) for task, summaries in tasks.items()}
+    return Leaderboard(ranked, left_out, [text for entry in entries for text in entry.failures])
 
 
-def summary_row(summary: dict[str, Any]) -> dict[str, str]:
-    name = summary["score_name"]
-    spec = SCORE_FORMATS[name]
-    row = {
-        "agent": summary["agent"],
-        "kind": summary["method"],
-        name: figure(summary["mean_score"], spec, summary["score_interval"]),
-    }
-    if name == "fruits":
-        row["best"] = figure(summary["best_score"], ".0f")
-        row["wins"] = figure(summary["win_rate"], ".2%", summary["win_interval"])
-        row["steps per win"] = figure(
-            summary["steps_per_win"], ",.1f", summary["steps_per_win_interval"]
-        )
-    if "exact" in summary:
-        row |= {key: figure(summary[key], spec) for key in ("exact", "optimum")}
-    return row
+def _rank(summary: dict[str, Any]) -> tuple[float, float, str]:
+    score = round(summary.get("exact", summary["mean_score"]), 4)
+    return -score, summary.get("steps_per_win") or 0, summary["agent"]
 
 
-def tables(tasks: dict[str, list[dict[str, Any]]]) -> dict[str, Rows]:
-    return {
-        task: [summary_row(summary) for summary in summaries] for task, summaries in tasks.items()
-    }
+def _in_two(rows: Rows, summaries: list[dict[str, Any]]) -> Iterator[Rows]:
+    """Scores, then the wins of those that have any: together they would not fit 80 columns."""
+    yield [{key: cell for key, cell in row.items() if key not in WIN_COLUMNS} for row in rows]
+    winners = [row for row, each in zip(rows, summaries, strict=True) if each.get("win_rate")]
+    if winners:
+        yield [{key: row[key] for key in ("agent", *WIN_COLUMNS)} for row in winners]
+
+
+def _as_markdown(block: Block) -> str:
+    if isinstance(block, Table):
+        return markdown_table(block.rows)
+    return f"### {block.text}" if isinstance(block, Heading) else str(block)

@@ -1,60 +1,142 @@
-"""A comparison's files: CSV tables, curves, replays, and one page that holds them all."""
+"""What `compare` returns: its numbers, its page, and its files."""
 
-import base64
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
+from matplotlib.figure import Figure
 
-from snake_zoo.comparing.summary import Section
+from snake_zoo.comparing import tables
+from snake_zoo.comparing.entries import Entry
+from snake_zoo.comparing.summary import Record, Section, scores_of, sections_of
 from snake_zoo.runs.training import file_name
-from snake_zoo.viewing import plots
-from snake_zoo.viewing.formats import write_csv
-from snake_zoo.viewing.replays import record_gif
+from snake_zoo.viewing import plots, replays
+from snake_zoo.viewing.documents import (
+    Block,
+    Destination,
+    Document,
+    Failure,
+    Heading,
+    Note,
+    Pictures,
+    Table,
+)
+from snake_zoo.viewing.formats import csv_text
 
 
-def write_report(sections: list[Section], failures: list[str], out: Path) -> list[Path]:
-    """Returns the files written, the page first."""
-    written = [out / name for name in ("report.html", "summary.csv", "runs.csv")]
-    write_csv(written[1], [_flat(record) for section in sections for record in section.records])
-    write_csv(written[2], [row for section in sections for row in section.run_rows()])
+class Comparison(Document):
+    title = "snake-zoo comparison"
 
-    def keep(name: str, suffix: str, data: bytes) -> str:
-        path = out / f"{file_name(name)}.{suffix}"
-        written.append(path.with_stem(f"{path.stem}-{len(written)}") if path in written else path)
-        written[-1].write_bytes(data)
-        return f"data:image/{suffix};base64,{base64.b64encode(data).decode()}"
+    def __init__(
+        self, entries: list[Entry], target: float | None, target_wins: float | None
+    ) -> None:
+        self._entries = entries
+        self._sections = sections_of(entries, target, target_wins)
+        self.scores = {entry.label: scores_of(entry) for entry in entries if entry.trials}
+        """Each agent's score for each seed."""
+        self.agents = [record for section in self._sections for record in section.records]
+        self.runs = [run for section in self._sections for run in section.runs]
+        self.duels = [duel for section in self._sections for duel in section.duels]
+        self.failures = [failure for entry in entries for failure in entry.failures]
+        self.files: list[Path] = []
 
-    parts = []
-    for section in sections:
-        curves = None
-        if section.trained:
-            curves = keep(f"curves-{section.task}", "png", plots.to_png(_curves(section)))
-        replays = {
-            entry.label: keep(entry.label, "gif", record_gif(entry.best_agent()))
-            for entry in section.entries
-            if "rgb_array" in entry.env.make().metadata["render_modes"]
-        }
-        parts.append({"section": section, "curves": curves, "replays": replays})
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-    )
-    page = pages.get_template("report.html.jinja").render(parts=parts, failures=failures)
-    written[0].write_text(page, encoding="utf-8")
-    return written
+    @functools.cached_property
+    def figures(self) -> dict[str, Figure]:
+        """Matplotlib's learning curves for each task."""
+        return {each.task.title: _curves(each) for each in self._sections if each.trained}
+
+    def blocks(self, page: bool) -> Iterator[Block]:
+        for section in self._sections:
+            title = section.task.title
+            yield Heading(title)
+            scores, *others = tables.tables(section)
+            yield scores
+            if page and section.trained:
+                yield Pictures("Learning curves", {"": self._curve_files[title]})
+            yield from others
+            yield from tables.notes(section)
+            if page:
+                yield from self._extras(section)
+        for entry in self._entries:
+            yield from map(Failure, entry.failures[:1])
+            if len(entry.failures) > 1:
+                yield Note(f"{len(entry.failures)} runs of {entry.label} failed.")
+        if self.files and not page:
+            yield Note(f"Open {self.files[0]}. Beside it are the tables, curves and replays.")
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"agents": self.agents, "runs": self.runs, "duels": self.duels}
+        return numbers | {"failures": self.failures, "files": list(map(str, self.files))}
+
+    def save(self, path: Destination) -> Path:
+        """Every file into a folder; or the page, the summary or the last task's curves into one."""
+        if Path(path).suffix.lower() in self._formats():
+            return super().save(path)
+        self.write_files(folder := Path(path).expanduser())
+        return folder
+
+    def write_files(self, folder: Path) -> None:
+        """The numbers go first, so that nothing that goes wrong with a picture can lose them."""
+        summary = super().save(folder / "summary.csv")
+        (runs := folder / "runs.csv").write_bytes(csv_text(self.runs).encode())
+        self.files = [super().save(folder / "report.html"), summary, runs]
+        pictures = [(f"curves-{title}", "png", png) for title, png in self._curve_files.items()]
+        pictures += [(label, "gif", gif) for label, gif in self._replays.items()]
+        for name, suffix, content in pictures:
+            path = folder / f"{file_name(name)}.{suffix}"
+            if path in self.files:
+                path = path.with_stem(f"{path.stem}-{len(self.files)}")
+            path.write_bytes(content)
+            self.files.append(path)
+
+    def _formats(self) -> dict[str, Callable[[], str | bytes]]:
+        def curves(suffix: str) -> bytes:
+            return plots.as_file([*self.figures.values()][-1], suffix)
+
+        has_curves = any(section.trained for section in self._sections)
+        pictures = {s: functools.partial(curves, s) for s in plots.SUFFIXES if has_curves}
+        summary = {".csv": lambda: csv_text([_flat(record) for record in self.agents])}
+        return super()._formats() | summary | pictures
+
+    def _extras(self, section: Section) -> Iterator[Block]:
+        labels = [entry.label for entry in section.entries if entry.label in self._replays]
+        if labels:
+            title = "The first evaluation game, by each agent's best seed"
+            yield Pictures(title, {label: self._replays[label] for label in labels})
+        if settings := tables.differing_settings(section):
+            yield Table("Settings that differ", settings, folded=True)
+
+    @functools.cached_property
+    def _curve_files(self) -> dict[str, bytes]:
+        return {title: plots.as_file(figure) for title, figure in self.figures.items()}
+
+    @functools.cached_property
+    def _replays(self) -> dict[str, bytes]:
+        gifs = {}
+        for entry in self._entries:
+            if entry.trials and replays.has_pictures(entry.env):
+                best = max((trial.outcome for trial in entry.trials), key=lambda each: each.score)
+                gifs[entry.label] = replays.record_gif(entry.env, 0, best.first_game)
+        return gifs
 
 
-def _curves(section: Section) -> Any:
+def _curves(section: Section) -> Figure:
     runs = {entry.label: [trial.metrics for trial in entry.trials] for entry in section.trained}
-    levels = {
-        entry.label: entry.trials[0].score for entry in section.entries if entry.label not in runs
-    }
+    levels = {entry.label: scores_of(entry)[0] for entry in section.entries if not entry.recipe}
     if section.optimum is not None:
         levels["optimum"] = section.optimum
-    return plots.learning_curves(section.task, section.score_name, runs, levels)
+    return plots.learning_curves(section.task, runs, levels)
 
 
-def _flat(record: dict[str, Any]) -> dict[str, object]:
-    low, high = record["interval"] or (None, None)
-    plain = {key: value for key, value in record.items() if key not in ("interval", "outcomes")}
-    return {**plain, "score_low": low, "score_high": high, **record["outcomes"]}
+def _flat(record: Record) -> Record:
+    flat: Record = {}
+    for key, value in record.items():
+        prefix = "test_" if key.startswith("test_") else ""
+        if key.endswith("interval"):
+            flat[f"{prefix}score_low"], flat[f"{prefix}score_high"] = value or (None, None)
+        elif key.endswith("outcomes"):
+            flat |= {prefix + name: count for name, count in value.items()}
+        else:
+            flat[key] = value
+    return flat

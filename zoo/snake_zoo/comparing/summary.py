@@ -1,164 +1,91 @@
-"""What a comparison found, as tables. The terminal, the CSV files and the page all use these."""
+"""What a comparison found on one task, as numbers."""
 
 import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from snake_zoo.comparing import statistics
-from snake_zoo.comparing.comparison import Entry, Trial
+from snake_zoo.comparing.entries import Entry, Trial
+from snake_zoo.comparing.jobs import Outcome
 from snake_zoo.evaluation import Results
-from snake_zoo.runs.recipe import Recipe
-from snake_zoo.viewing.formats import MISSING, SCORE_FORMATS, Rows, figure, shares
+from snake_zoo.tasks import Task
 
 DEFAULT_TARGET_SHARE = 0.8
+Record = dict[str, Any]
+
+
+class Target(NamedTuple):
+    key: str  # in records
+    text: str
+    column: str  # of the metrics
+    level: float
 
 
 @dataclass
 class Section:
     """The entries that played the same task."""
 
-    task: str
     entries: list[Entry]
     given_target: float | None
+    target_wins: float | None
 
     @property
-    def score_name(self) -> str:
-        return self.entries[0].env.score_name
+    def task(self) -> Task:
+        return self.entries[0].env
 
     @property
     def trained(self) -> list[Entry]:
-        return [entry for entry in self.entries if isinstance(entry.source, Recipe)]
+        return [entry for entry in self.entries if entry.recipe]
 
     @property
     def optimum(self) -> float | None:
         return self.entries[0].trials[0].outcome.exact.get("optimum")
 
     @cached_property
-    def target(self) -> float:
-        """By default, most of the way up to the best learner's score."""
-        if self.given_target is not None:
-            return self.given_target
-        best = max((np.median(_scores(entry)) for entry in self.trained), default=0.0)
-        return float(f"{best - (1 - DEFAULT_TARGET_SHARE) * abs(best):.2g}")
+    def targets(self) -> list[Target]:
+        """A score, by default most of the way up to the best learner's, and perhaps a win rate."""
+        best = max((np.median(scores_of(entry)) for entry in self.trained), default=0.0)
+        level = float(f"{best - (1 - DEFAULT_TARGET_SHARE) * abs(best):.2g}")
+        level = level if self.given_target is None else self.given_target
+        targets = [Target("target", f"{level:g}", "eval_score", level)]
+        if (wins := self.target_wins) is not None and self.task.has_wins:
+            targets.append(Target("target_wins", f"{100 * wins:g}% wins", "eval_wins", wins))
+        return targets
 
     @cached_property
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[Record]:
         return [self._record(entry) for entry in self.entries]
 
     @cached_property
-    def duels(self) -> list[dict[str, Any]]:
+    def duels(self) -> list[Record]:
         duels = []
         for one, other in itertools.combinations(self.trained, 2):
-            scores = _scores(one), _scores(other)
+            scores = scores_of(one), scores_of(other)
             if min(map(len, scores)) > 1:
-                chance = float(statistics.chance_of_beating(*scores))
-                interval = statistics.over_seeds(statistics.chance_of_beating, *scores)
-                duels.append(
-                    {
-                        "agent": one.label,
-                        "against": other.label,
-                        "probability": chance,
-                        "interval": interval,
-                    }
-                )
+                duel: Record = {"agent": one.label, "against": other.label, **_chance(*scores)}
+                if one.test_env and other.test_env and one.test_env.title == other.test_env.title:
+                    tests = ([test.score for test in _tests(entry)] for entry in (one, other))
+                    duel |= _on_test_boards(_chance(*tests))
+                duels.append(duel)
         return duels
 
-    def tables(self) -> dict[str, Rows]:
-        spec, name = SCORE_FORMATS[self.score_name], self.score_name
-        scores, costs = [], []
-        for record in self.records:
-            row = {"agent": record["agent"], "kind": record["method"]}
-            score = figure(record["score"], spec, record["interval"])
-            if self.optimum is None:
-                row[name] = score
-            else:
-                row[f"exact {name}"] = score
-                row |= {
-                    "sampled": figure(record["sampled"], spec),
-                    "optimum": figure(self.optimum, spec),
-                }
-            if name == "fruits":
-                row["wins"] = figure(record["win_rate"], ".1%")
-            row |= {
-                "steps/s": figure(record["steps_per_second"], ",.0f"),
-                "env steps": figure(record["steps"], ",.0f"),
-            }
-            scores.append(row)
-            reached = record["steps"] is not None
-            costs.append(
-                {
-                    "agent": record["agent"],
-                    "seeds": str(record["seeds"] or MISSING),
-                    "seconds": figure(record["seconds"], ",.1f"),
-                    f"seconds to {self.target:g}": _reach(
-                        record["seconds_to_target"], ",.1f", reached
-                    ),
-                    f"steps to {self.target:g}": _reach(record["steps_to_target"], ",.0f", reached),
-                    "games ended": shares(record["outcomes"]),
-                }
-            )
-        duels = [
-            {
-                "agent": duel["agent"],
-                "against": duel["against"],
-                "probability": figure(duel["probability"], ".2f", duel["interval"]),
-            }
-            for duel in self.duels
-        ]
-        tables = {
-            "Scores": scores,
-            "Time and endings": costs,
-            "Chance that a run beats another's": duels,
-        }
-        return {title: rows for title, rows in tables.items() if rows}
-
-    def notes(self) -> list[str]:
-        games = len(self.entries[0].trials[0].outcome.games.scores)
-        seeds = min((len(entry.trials) for entry in self.trained), default=0)
-        notes = [f"Each run played {games:,} greedy games without an action mask."]
-        if seeds >= statistics.MIN_SEEDS:
-            notes.append("Scores are interquartile means over seeds, with 95% bootstrap intervals.")
-        elif seeds:
-            notes.append(
-                f"{seeds} seed{'s are' if seeds > 1 else ' is'} too few for a confidence "
-                f"interval, so none is shown; use --seeds {statistics.MIN_SEEDS} or more."
-            )
-        budgets = {
-            entry.source.budget for entry in self.trained if isinstance(entry.source, Recipe)
-        }
-        if len(budgets) > 1:
-            notes.append("Each recipe had its own budget; --minutes or --steps gives all the same.")
-        limits = ("max_idle_steps", "max_episode_steps")
-        if len({tuple(map(entry.env.keywords.get, limits)) for entry in self.entries}) > 1:
-            notes.append("The agents played under different step limits, each its own.")
-        return notes
-
-    def differing_settings(self) -> Rows:
-        settings = {
-            e.label: e.source.settings() for e in self.entries if isinstance(e.source, Recipe)
-        }
-        keys = sorted({key for table in settings.values() for key in table} - {"seed"})
-        rows = [
-            {"setting ": key}
-            | {label: str(table.get(key, MISSING)) for label, table in settings.items()}
-            for key in keys
-        ]
-        return [row for row in rows if len(set(list(row.values())[1:])) > 1]
-
-    def run_rows(self) -> list[dict[str, Any]]:
+    @cached_property
+    def runs(self) -> list[Record]:
         return [
             {
-                "task": self.task,
+                "task": self.task.title,
                 "agent": entry.label,
                 "seed": trial.seed,
-                "score": trial.score,
-                "win_rate": float(trial.outcome.games.won.mean()),
-                **self._costs(trial),
+                **_plain_figures(trial.outcome),
+                **(_on_test_boards(_plain_figures(test)) if (test := trial.outcome.test) else {}),
+                **{key: _if_finite(value) for key, value in self._costs(trial).items()},
                 **trial.outcome.games.outcome_counts(),
+                "reused": trial.reused,
+                "folder": trial.folder and str(trial.folder),
             }
             for entry in self.entries
             for trial in entry.trials
@@ -167,50 +94,93 @@ class Section:
     def _costs(self, trial: Trial) -> dict[str, float]:
         if not trial.metrics:
             return {}
-        last = trial.metrics[-1]
-        passed = (row for row in trial.metrics if row.get("eval_score", -math.inf) >= self.target)
-        first = next(passed, {"steps": math.inf, "seconds": math.inf})
-        return {
-            "steps": last["steps"],
-            "seconds": last["seconds"],
-            "steps_per_second": last["steps"] / last["seconds"],
-            "steps_to_target": first["steps"],
-            "seconds_to_target": first["seconds"],
-        }
+        steps, seconds = trial.metrics[-1]["steps"], trial.metrics[-1]["seconds"]
+        speed = steps / seconds if seconds else math.inf
+        costs = {"steps": steps, "seconds": seconds, "steps_per_second": speed}
+        for key, _, column, level in self.targets:
+            passed = (row for row in trial.metrics if row.get(column, -math.inf) >= level)
+            first = next(passed, {"steps": math.inf, "seconds": math.inf})
+            costs |= {f"{unit}_to_{key}": first[unit] for unit in ("steps", "seconds")}
+        return costs
 
-    def _record(self, entry: Entry) -> dict[str, Any]:
-        games = Results.joined([trial.outcome.games for trial in entry.trials])
+    def _record(self, entry: Entry) -> Record:
         costs = [self._costs(trial) for trial in entry.trials if trial.metrics]
         record = {
-            "task": self.task,
+            "task": self.task.title,
             "agent": entry.label,
             "method": entry.source.method,
             "seeds": len(costs),
-            "score": float(statistics.interquartile_mean(_scores(entry))),
-            "interval": statistics.over_seeds(statistics.interquartile_mean, _scores(entry)),
-            "sampled": float(games.scores.mean()),
-            "optimum": self.optimum,
-            "win_rate": float(games.won.mean()),
-            "outcomes": games.outcome_counts(),
-            "target": self.target,
+            **_figures(entry, entry.env, [trial.outcome for trial in entry.trials]),
         }
-        for key in ("steps", "seconds", "steps_per_second", "steps_to_target", "seconds_to_target"):
-            median = float(np.median([cost[key] for cost in costs])) if costs else math.inf
-            record[key] = median if math.isfinite(median) else None
+        if entry.test_env:
+            figures = _figures(entry, entry.test_env, _tests(entry))
+            record |= _on_test_boards({"task": entry.test_env.title, **figures})
+        record |= {target.key: target.level for target in self.targets}
+        timed = [f"{unit}_to_{t.key}" for t in self.targets for unit in ("steps", "seconds")]
+        for key in ("steps", "seconds", "steps_per_second", *timed):
+            record[key] = _if_finite(np.median([cost[key] for cost in costs])) if costs else None
         return record
 
 
-def sections_of(entries: list[Entry], target: float | None) -> list[Section]:
+def sections_of(
+    entries: list[Entry], target: float | None, target_wins: float | None
+) -> list[Section]:
     tasks: dict[str, list[Entry]] = {}
     for entry in entries:
         if entry.trials:
-            tasks.setdefault(entry.task, []).append(entry)
-    return [Section(task, members, target) for task, members in tasks.items()]
+            tasks.setdefault(entry.env.title, []).append(entry)
+    return [Section(members, target, target_wins) for members in tasks.values()]
 
 
-def _scores(entry: Entry) -> list[float]:
-    return [trial.score for trial in entry.trials]
+def scores_of(entry: Entry) -> list[float]:
+    return [trial.outcome.score for trial in entry.trials]
 
 
-def _reach(value: float | None, spec: str, trained: bool) -> str:
-    return "not reached" if trained and value is None else figure(value, spec)
+def _tests(entry: Entry) -> list[Outcome]:
+    return [trial.outcome.test for trial in entry.trials if trial.outcome.test]
+
+
+def _figures(entry: Entry, task: Task, outcomes: list[Outcome]) -> Record:
+    games = Results.joined([outcome.games for outcome in outcomes])
+    return {
+        "score": float(statistics.interquartile_mean([outcome.score for outcome in outcomes])),
+        "interval": _interval(outcomes, task, trained=entry.recipe is not None),
+        "sampled": float(games.scores.mean()),
+        "optimum": outcomes[0].exact.get("optimum"),
+        "win_rate": float(games.won.mean()),
+        "outcomes": games.outcome_counts(),
+    }
+
+
+def _interval(outcomes: list[Outcome], task: Task, trained: bool) -> statistics.Interval:
+    """Over the seeds, and never narrower than the games allow: all seeds played the same ones, so
+    their agreeing says nothing of other games."""
+    ranked = sorted(outcomes, key=lambda outcome: outcome.score)
+    worst, best = task.score_bounds()
+    possible = worst, min(best, ranked[0].exact.get("optimum", best))
+    over_seeds = statistics.score_interval([each.score for each in ranked], possible)
+    if ranked[0].exact or (trained and over_seeds is None):
+        return over_seeds
+    middle = ranked[statistics.middle_half(len(ranked))]
+    over_games = statistics.games_interval(np.mean([o.games.scores for o in middle], axis=0), task)
+    ends = [*(over_seeds or ()), *(over_games or ())]
+    return (min(ends), max(ends)) if ends else None
+
+
+def _plain_figures(outcome: Outcome) -> Record:
+    return {"score": outcome.score, "win_rate": float(outcome.games.won.mean())}
+
+
+def _chance(ours: list[float], theirs: list[float]) -> Record:
+    return {
+        "probability": statistics.chance_of_beating(ours, theirs),
+        "interval": statistics.chance_interval(ours, theirs),
+    }
+
+
+def _on_test_boards(figures: Record) -> Record:
+    return {f"test_{key}": value for key, value in figures.items()}
+
+
+def _if_finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

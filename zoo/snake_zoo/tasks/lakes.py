@@ -53,6 +53,17 @@ class LakeTask(Task):
     def action_names(self, count: int) -> list[str]:
         return list(MOVES)
 
+    def describe_states(self, observations: Array) -> list[dict[str, str]]:
+        letters, states = self.grid(), observations.reshape(len(observations), -1)
+        names = {b"S": "start", b"H": "hole", b"G": "goal", b"F": ""}
+        rows = [{"state": str(cell), "cell": names[letters.flat[cell]]} for cell in states[:, 0]]
+        if states.shape[1] == 1:
+            return rows
+        period_of = self.make().get_wrapper_attr("period_of")[1:]
+        spans = [np.flatnonzero(period_of == period) + 1 for period in range(period_of.max() + 1)]
+        texts = [f"{span[0]} to {span[-1]}" if span.size else "never" for span in spans]
+        return [row | {"steps left": texts[p]} for row, p in zip(rows, states[:, 1], strict=True)]
+
     def grid(self) -> Array:
         rows = self.settings.get("desc") or MAPS[self.settings["map_name"]]
         return np.asarray(rows, dtype="c")

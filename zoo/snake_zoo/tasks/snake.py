@@ -114,6 +114,12 @@ class SnakeTask(WrappedSnakeTask):
     def score_bounds(self) -> tuple[float, float]:
         return 0, _measures(self)["floor"] - codes.START_LENGTH
 
+    def describe_states(self, observations: Array) -> list[dict[str, str]]:
+        """Of the "features" observation, the only one that a table can hold."""
+        return [
+            _describe_features(s, self.view["actions"] == "absolute") for s in observations.tolist()
+        ]
+
     def require_same_view(self, other: Task, agent: str) -> None:
         # Spaces cannot tell: on a square board, "planes" and "egocentric" have the same one.
         own = self.view["observation"]
@@ -172,6 +178,16 @@ class SnakeTask(WrappedSnakeTask):
 
     def start_games(self, count: int, seed: int) -> Games:
         return _NativeGames(self.make_vec(count), seed)
+
+
+def _describe_features(state: int, absolute: bool) -> dict[str, str]:
+    heading, fruit, dangers = state // 72, state % 72 // 8, state % 8
+    fatal = [side for bit, side in enumerate(("ahead", "left", "right")) if dangers >> bit & 1]
+    way = ("ahead", "", "behind")[fruit // 3], ("left", "", "right")[fruit % 3]
+    columns = {"danger": " ".join(fatal) or "none", "fruit": " ".join(way).strip() or "none"}
+    if absolute:
+        return {"heading": ("up", "right", "down", "left")[heading]} | columns
+    return {"state": str(state)} | columns
 
 
 class _NativeGames(Games):

@@ -127,6 +127,10 @@ class Task(BaseModel):
     def action_names(self, count: int) -> list[str]:
         return [f"action {index}" for index in range(count)]
 
+    def describe_states(self, observations: Array) -> list[dict[str, str]]:
+        """The columns that name each state in a Q-table."""
+        return [{"state": str(state).strip("[]")} for state in observations.tolist()]
+
     def grid(self) -> Array | None:
         """The map's letters, for an env whose states are the cells of one."""
         return None

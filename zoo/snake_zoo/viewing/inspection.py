@@ -1,45 +1,133 @@
-"""What one trained agent can show of itself: pictures, its Q-table, and an SB3 model."""
+"""What one trained agent can show of itself: its curves, its policy and its Q-table."""
 
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from snake_agents.tabular.table import TableAgent
+from snake_env.codes import Array
 from snake_env.errors import InputError
-from snake_zoo.runs.loading import ZooAgent
-from snake_zoo.runs.run_folder import RunFolder
-from snake_zoo.viewing.formats import Rows
+from snake_zoo.runs.loading import ZooAgent, as_agent
+from snake_zoo.runs.run_folder import Row, RunFolder
+from snake_zoo.viewing import plots
+from snake_zoo.viewing.documents import Block, Destination, Document, Note, Pictures, Table
+from snake_zoo.viewing.formats import MISSING, Rows, csv_text
+
+ROWS_SHOWN = 300
+WHOLE_TABLE = "q-table.csv"
 
 
-def pictures(agent: ZooAgent) -> dict[str, bytes]:
-    """PNG files by name."""
-    from snake_zoo.viewing import plots
-
-    if agent.folder is None:
-        raise InputError(f"{agent.name} was not trained, so it has nothing to plot")
-    rows, score_name = RunFolder(agent.folder).read_metrics(), agent.env.score_name
-    levels = {key: value for key, value in agent.env.exact(agent).items() if key == "optimum"}
-    figures = {
-        "curves": plots.learning_curves(agent.env.id, score_name, {agent.name: [rows]}, levels)
-    }
-    if any("predicted_q" in row for row in rows):
-        figures["diagnostics"] = plots.diagnostics(agent.name, score_name, rows)
-    if agent.env.grid() is not None:
-        lake: Any = agent.make_env().unwrapped
-        figures["policy"] = plots.lake_policy(
-            agent.name, lake.desc, agent.policy.values(np.arange(lake.desc.size))
-        )
-    return {f"{name}.png": plots.to_png(figure) for name, figure in figures.items()}
-
-
-def q_table(agent: ZooAgent) -> Rows:
+@dataclass(repr=False)
+class Plots(Document):
+    title: str
+    metrics: list[Row]
+    figures: dict[str, Figure]
+    """Matplotlib's: "curves", and for some agents "diagnostics" and "policy"."""
+    q_table: Rows
     """Empty unless the agent is a table."""
+    files: list[Path] = field(default_factory=list)
+
+    def blocks(self, page: bool) -> Iterator[Block]:
+        for figure in self.figures.values() if page else ():
+            yield Pictures("", {"": plots.as_file(figure)})
+        if self.q_table:
+            yield Table("Q-table", self.q_table[:ROWS_SHOWN], folded=len(self.q_table) > 20)
+        if len(self.q_table) > ROWS_SHOWN:
+            yield Note(f"These are the first {ROWS_SHOWN} of {len(self.q_table):,} states.")
+        if self.files:
+            names = ", ".join(path.name for path in self.files)
+            yield Note(f"Wrote {names} in {self.files[0].parent}")
+        elif not page:
+            yield Note(f"Figures: {', '.join(self.figures)}. To write them, call save(folder).")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"metrics": self.metrics, "q_table": self.q_table}
+
+    def save(self, path: Destination) -> Path:
+        """Every figure into a folder; or a page, the curves or the numbers into one file."""
+        folder = Path(path).expanduser()
+        if folder.suffix.lower() in self._formats():
+            return super().save(path)
+        files = {f"{name}.png": plots.as_file(figure) for name, figure in self.figures.items()}
+        if len(self.q_table) > ROWS_SHOWN:
+            files[WHOLE_TABLE] = csv_text(self.q_table).encode()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        self.files = [folder / name for name in files]
+        return folder
+
+    def _formats(self) -> dict[str, Callable[[], str | bytes]]:
+        curves = functools.partial(plots.as_file, self.figures["curves"])
+        pictures = {suffix: functools.partial(curves, suffix) for suffix in plots.SUFFIXES}
+        table = {".csv": lambda: csv_text(self.q_table or self.metrics)}
+        return super()._formats() | pictures | table
+
+
+def plot(agent: Any, out: Destination | None = None) -> Plots:
+    """A trained agent's learning curves, a DQN's losses, a lake's policy and a table's values.
+
+    `agent` is a built-in name, a run folder or what `train` or `load` returned. With `out`, the
+    figures are written there.
+    """
+    player = as_agent(agent)
+    if player.folder is None:
+        raise InputError(f"{player.name} was not trained here, so it has nothing to plot")
+    task, rows = player.env, RunFolder(player.folder).read_metrics()
+    optimum = {key: value for key, value in task.exact(player).items() if key == "optimum"}
+    figures = {"curves": plots.learning_curves(task, {player.name: [rows]}, optimum)}
+    if any("predicted_q" in row for row in rows):
+        figures["diagnostics"] = plots.diagnostics(player.name, task.score_name, rows)
+    if (letters := task.grid()) is not None and (panels := _lake_panels(player, letters.size)):
+        figures["policy"] = plots.lake_policy(player.name, letters, panels)
+    found = Plots(player.name, rows, figures, _q_table(player))
+    if out is not None:
+        found.save(out)
+    return found
+
+
+def _learned_values(agent: ZooAgent, observations: Array) -> Array | None:
+    """NaN where no action is ever taken, and where a table still holds its first guess."""
+    if (values := agent.action_values(observations)) is None:
+        return None
+    values = values.astype(float)
+    if isinstance(agent.policy, TableAgent) and agent.folder:
+        settings: Any = RunFolder(agent.folder).read_recipe().agent
+        values[(values == settings.initial_value).all(axis=1)] = np.nan
+    if (letters := agent.env.grid()) is not None:
+        cells = observations.reshape(len(observations), -1)[:, 0]
+        values[np.isin(letters.flat[cells], [b"H", b"G"])] = np.nan
+    return values
+
+
+def _lake_panels(agent: ZooAgent, cell_count: int) -> dict[str, Array]:
+    """One panel; or for an agent that sees the time, one with most, a quarter and least of it."""
+    cells, views = np.arange(cell_count), {}
+    if periods := agent.env.keywords.get("time_left"):
+        for period in (periods - 1, periods // 4, 0):
+            seen = np.stack([cells, np.full_like(cells, period)], axis=1)
+            views[f"{agent.env.describe_states(seen[:1])[0]['steps left']} steps left"] = seen
+    values = {name: _learned_values(agent, seen) for name, seen in (views or {"": cells}).items()}
+    return {caption: q for caption, q in values.items() if q is not None}
+
+
+def _q_table(agent: ZooAgent) -> Rows:
     if not isinstance(agent.policy, TableAgent):
         return []
-    names = agent.env.action_names(agent.policy.q.shape[1])
+    observations = agent.policy.observations()
+    if agent.env.keywords.get("time_left"):  # in the order of a game: the most time left first
+        observations = observations[np.argsort(-observations[:, -1], kind="stable")]
+    q = _learned_values(agent, observations)
+    assert q is not None
+    names = agent.env.action_names(q.shape[1])
     return [
-        {"state": str(state)}
-        | {name: f"{value:.4f}" for name, value in zip(names, values, strict=True)}
-        | {"best": names[values.argmax()] if np.ptp(values) else "-"}
-        for state, values in enumerate(agent.policy.q)
+        state
+        | {n: MISSING if np.isnan(v) else f"{v:.4f}" for n, v in zip(names, values, strict=True)}
+        | {"best": names[values.argmax()] if np.ptp(values) > 0 else MISSING}
+        for state, values in zip(agent.env.describe_states(observations), q, strict=True)
     ]

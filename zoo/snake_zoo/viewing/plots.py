@@ -1,65 +1,74 @@
 """Learning curves, DQN diagnostics and pictures of a policy."""
 
 import io
+import itertools
+import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from snake_env.codes import Array
+from snake_zoo.comparing import statistics
 from snake_zoo.runs.run_folder import Row
-from snake_zoo.tasks import lakes
+from snake_zoo.tasks import Task, lakes
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-X_LABELS = {"steps": "env steps", "seconds": "seconds, start-up included"}
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288")
+MARKERS = "os^Dv"
+GREY = "#555555"
+LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2, 5)))
+X_LABELS = {"steps": "env steps", "seconds": "seconds"}
 CURVE_POINTS = 50
+LOG_AXIS_FROM = 8  # times as far as the shortest curve, which would be lost in the corner
+UNVISITED, HOLE, GOAL = "#d9d9d9", "#1c2430", "#f5c542"
+SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def learning_curves(
-    title: str, score_name: str, runs: dict[str, list[list[Row]]], levels: dict[str, float]
+    task: Task, runs: Mapping[str, list[list[Row]]], levels: Mapping[str, float]
 ) -> Figure:
-    """`runs` has each agent's metrics for each seed. `levels` are drawn as flat lines."""
-    figure = Figure((11, 4.4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    lines = {}
+    """A line and a band for each agent, from its metrics for each seed. `levels` are flat lines."""
+    figure = Figure((10, 4.2), layout="constrained")
+    figure.suptitle(textwrap.shorten(task.title, 110), parse_math=False)
+    legend: dict[str, Any] = {}
     for axes, x in zip(figure.subplots(1, 2, sharey=True), X_LABELS, strict=True):
-        for index, (label, seeds) in enumerate(runs.items()):
-            colour = COLOURS[index % len(COLOURS)]
-            for rows in seeds:
-                axes.plot(*_series(rows, x, "score"), color=colour, alpha=0.3, linewidth=1)
-                (lines[label],) = axes.plot(
-                    *_series(rows, x, "eval_score"),
-                    "o-",
-                    color=colour,
-                    markersize=3.5,
-                    linewidth=1.4,
-                )
-        for index, (label, level) in enumerate(levels.items()):
-            lines[label] = axes.axhline(
-                level, color="#555555", linewidth=1, linestyle=("--", ":", "-.")[index % 3]
-            )
-        _style(axes, x, score_name if x == "steps" else "")
-    figure.supxlabel(
-        "dots: greedy evaluations; faint lines: training episodes", size="small", color="#555555"
-    )
-    legend = figure.legend(
-        list(lines.values()),
-        [f" {label}" for label in lines],
-        loc="outside right center",
-        frameon=False,
-    )
-    for text in legend.get_texts():
+        ends = []
+        for (label, seeds), colour, marker in zip(
+            runs.items(), itertools.cycle(COLOURS), itertools.cycle(MARKERS)
+        ):
+            for y, dashes in (("test_score", "--"), ("eval_score", "-")):
+                if curve := _over_seeds(seeds, x, y, task.score_bounds()):
+                    at, middle, low, high = curve
+                    axes.fill_between(at, low, high, color=colour, alpha=0.18, linewidth=0)
+                    (legend[label],) = axes.plot(
+                        at, middle, dashes, color=colour, marker=marker, markersize=3.5
+                    )
+                    ends.append(at[-1])
+        for (label, level), pattern in zip(levels.items(), itertools.cycle(LEVEL_DASHES)):
+            legend[label] = axes.axhline(level, color=GREY, linewidth=1, linestyle=pattern)
+        logarithmic = bool(ends and max(ends) > LOG_AXIS_FROM * min(ends))
+        _style(axes, x, task.score_name if x == "steps" else "", logarithmic)
+    if any("test_score" in row for seeds in runs.values() for row in seeds[0]):
+        legend["on the evaluation boards"] = Line2D([], [], color="black", linestyle="--")
+    # The space keeps a name that starts with an underscore from being left out.
+    names = [textwrap.fill(f" {label}", 28, subsequent_indent=" ") for label in legend]
+    box = figure.legend(list(legend.values()), names, loc="outside right center", frameon=False)
+    for text in box.get_texts():
         text.set_parse_math(False)
+    figure.supxlabel(_caption(min(map(len, runs.values()))), size="small", color=GREY)
     return figure
 
 
 def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure:
-    figure = Figure((11, 6.5), layout="constrained")
+    figure = Figure((10, 6.2), layout="constrained")
     figure.suptitle(title, parse_math=False)
     panels = {
-        score_name: {"score": "training episodes", "eval_score": "greedy evaluations"},
+        score_name: {"eval_score": "greedy evaluations", "score": "while learning"},
         "loss per update": {"loss_per_update": ""},
         "value of an episode's first state": {
             "predicted_q": "predicted Q",
@@ -69,76 +78,94 @@ def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure:
     }
     for axes, (name, columns) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
         for colour, (column, label) in zip(COLOURS, columns.items(), strict=False):
-            axes.plot(*_series(rows, "steps", column), color=colour, label=label)
+            axes.plot(*_smoothed(_points(rows, "steps", column)).T, color=colour, label=label)
         if len(columns) > 1:
             axes.legend(frameon=False)
         _style(axes, "steps", name)
     return figure
 
 
-def lake_policy(title: str, letters: Array, q: Array) -> Figure:
-    """Each cell's best move as an arrow, over a heat map of its value."""
-    figure = Figure((6.6, 5.6), layout="constrained")
-    axes = figure.subplots()
-    axes.set_title(title, parse_math=False)
-    ends = np.isin(letters, [b"H", b"G"])
-    values = np.ma.masked_array(q.max(axis=1).reshape(letters.shape), ends)
-    axes.imshow(letters == b"G", cmap="cividis", vmin=0, vmax=1)
-    figure.colorbar(
-        axes.imshow(
-            values, cmap="BuGn", vmin=min(0, values.min()), vmax=max(1.25 * values.max(), 1e-3)
-        ),
-        label="value of the best action",
-    )
-    learned = ~ends & (np.ptp(q, axis=1) > 0).reshape(letters.shape)
-    rows, columns = learned.nonzero()
-    moves = np.array(list(lakes.MOVES.values()))[q.argmax(axis=1).reshape(letters.shape)[learned]]
-    side = max(letters.shape)
-    if learned.any():
-        axes.quiver(
-            columns,
-            rows,
-            *moves.T,
-            angles="xy",
-            scale_units="xy",
-            scale=2.2,
-            pivot="middle",
-            width=0.05 / side,
-        )
-    for (row, column), letter in np.ndenumerate(letters):
-        if letter in (b"S", b"G") or (letter == b"H" and side <= 16):
-            shift = 0.33 * (letter == b"S")
-            colour = "white" if letter == b"H" else "black"
-            axes.text(
-                column - shift,
-                row - shift,
-                letter.decode(),
-                color=colour,
-                ha="center",
-                va="center",
-                size=max(6, 56 / side),
-            )
-    axes.set(xticks=[], yticks=[])
+def lake_policy(title: str, letters: Array, panels: Mapping[str, Array]) -> Figure:
+    """Each cell's best move as an arrow, over its value. `panels` has the values for each cell and
+    action under a caption, with NaN where there are none."""
+    width = 5.4 if len(panels) == 1 else 3.2
+    figure = Figure((width * len(panels) + 1.2, width + 0.4), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    best = np.ma.masked_invalid([q.max(axis=1) for q in panels.values()])
+    scale = Normalize(best.min(), best.max()) if best.count() else Normalize(0, 1)
+    sheets = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (caption, q), values in zip(sheets, panels.items(), best, strict=True):
+        ground = (letters == b"H") + 2 * (letters == b"G")
+        axes.imshow(ground, cmap=ListedColormap([UNVISITED, HOLE, GOAL]), vmin=0, vmax=2)
+        image = axes.imshow(values.reshape(letters.shape), cmap="GnBu", norm=scale)
+        _mark_lake(axes, letters, q, np.ma.filled(scale(values) > 0.65, False))
+        axes.set(xticks=[], yticks=[], title=caption)
+    figure.colorbar(image, ax=sheets, label="value of the best action", shrink=0.9)
+    if (best.mask & ~np.isin(letters, [b"H", b"G"]).ravel()).any():
+        figure.supxlabel("Nothing was learned in the grey cells.", size="small", color=GREY)
     return figure
 
 
-def to_png(figure: Figure) -> bytes:
+def as_file(figure: Figure, suffix: str = ".png") -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100)
+    figure.savefig(file, format=suffix[1:], dpi=110)
     return file.getvalue()
 
 
-def _series(rows: list[Row], x: str, y: str) -> Any:
-    """The points that exist, averaged in groups when there are many."""
-    points = np.array([(row[x], row[y]) for row in rows if y in row]).reshape(-1, 2)
-    if len(points) > CURVE_POINTS:
-        points = np.array([group.mean(axis=0) for group in np.array_split(points, CURVE_POINTS)])
-    return points.T
+def _mark_lake(axes: Axes, letters: Array, q: Array, dark: Array) -> None:
+    side, inks = max(letters.shape), np.where(dark, "white", "black")
+    if (cells := np.flatnonzero(np.ptp(q, axis=1) > 0)).size:
+        rows, columns = np.unravel_index(cells, letters.shape)
+        moves = np.array(list(lakes.MOVES.values()))[q[cells].argmax(axis=1)]
+        size: dict[str, Any] = {"scale_units": "xy", "scale": 2.2, "width": 0.05 / side}
+        axes.quiver(columns, rows, *moves.T, color=inks[cells], angles="xy", pivot="mid", **size)
+    font: dict[str, Any] = {"ha": "center", "va": "center", "size": max(6, 56 / side)}
+    for ((row, column), letter), ink in zip(np.ndenumerate(letters), inks, strict=True):
+        if letter in (b"S", b"G") or (letter == b"H" and side <= 16):
+            shift, colour = 0.33 * (letter == b"S"), "white" if letter == b"H" else str(ink)
+            axes.text(column - shift, row - shift, letter.decode(), color=colour, **font)
 
 
-def _style(axes: Axes, x: str, y_label: str) -> None:
-    axes.set(xlabel=X_LABELS[x], ylabel=y_label, xlim=(0, None))
+def _over_seeds(
+    seeds: list[list[Row]], x: str, y: str, possible: statistics.Bounds
+) -> tuple[Array, Array, Array, Array] | None:
+    """Where the line has its points, their heights, and the band's two edges."""
+    curves = [points for rows in seeds if len(points := _points(rows, x, y))]
+    if not curves:
+        return None
+    # Each seed's evaluations fall at the same shares of the budget, but not on the same steps.
+    shares = np.linspace(0, 1, min(max(map(len, curves)), CURVE_POINTS))
+    at = np.median([np.quantile(points[:, 0], shares) for points in curves], axis=0)
+    scores = np.transpose([np.interp(at, *points.T) for points in curves])
+    bands = [statistics.score_interval(each, possible) or (min(each), max(each)) for each in scores]
+    low, high = np.transpose(bands)
+    return at, statistics.interquartile_mean(scores), low, high
+
+
+def _caption(seeds: int) -> str:
+    if seeds == 1:
+        return "Greedy evaluations during training."
+    band = "95% intervals" if seeds >= statistics.MIN_SEEDS else "the worst and the best seed"
+    return f"Greedy evaluations. Lines: interquartile means of {seeds} seeds. Bands: {band}."
+
+
+def _points(rows: list[Row], x: str, y: str) -> Array:
+    return np.array([(row[x], row[y]) for row in rows if y in row]).reshape(-1, 2)
+
+
+def _smoothed(points: Array) -> Array:
+    if len(points) <= CURVE_POINTS:
+        return points
+    return np.array([group.mean(axis=0) for group in np.array_split(points, CURVE_POINTS)])
+
+
+def _style(axes: Axes, x: str, y_label: str, logarithmic: bool = False) -> None:
+    axes.set(xlabel=X_LABELS[x] + " (log scale)" * logarithmic, ylabel=y_label)
+    if logarithmic:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set_xlim(0, None)
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if x == "steps" else "{x:g}")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    if x == "steps":
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -17,29 +17,38 @@ from snake_zoo.viewing.formats import printable
 LINE_SECONDS = 10.0
 
 
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
 class _Status:
     """Rates count from the first report, so that start-up and a resumed past do not bend them."""
 
     def __init__(self) -> None:
         self._first: tuple[float, Row] | None = None
-        self._score = "-"
+        self._score = "no score yet"
+        self._evaluated = False
 
     def describe(self, progress: float, row: Row) -> str:
         self._first = first_progress, first = self._first or (progress, row)
-        self._score = f"{row['score']:.3g}" if "score" in row else self._score
-        text = f"{row['steps']:,.0f} steps, score {self._score}"
-        if progress <= first_progress:
-            return text
+        # The episodes that a learner explores in can flatter it, or belie it.
+        if "eval_score" in row:
+            self._score, self._evaluated = f"score {row['eval_score']:.3g}", True
+        elif "score" in row and not self._evaluated:
+            self._score = f"{row['score']:.3g} while learning"
+        text = f"{row['steps']:,.0f} steps, {self._score}"
         seconds = row["seconds"] - first["seconds"]
+        if progress <= first_progress or seconds <= 0:
+            return text
         left = timedelta(seconds=round(seconds * (1 - progress) / (progress - first_progress)))
         return f"{text}, {(row['steps'] - first['steps']) / seconds:,.0f} steps/s, {left} left"
 
 
 @contextlib.contextmanager
-def showing_progress(label: str, bar: bool = True) -> Iterator[Listener]:
-    """`bar=False` is for runs that share a terminal."""
+def showing_progress(label: str, among_others: bool = False) -> Iterator[Listener]:
+    """A run that shares the terminal gets no bar, and speaks only if it takes long."""
     status, console, label = _Status(), Console(stderr=True), printable(label)
-    if bar and console.is_terminal:
+    if console.is_terminal and not among_others:
         name, details = (
             TextColumn(text, markup=False)
             for text in ("{task.description}", "{task.fields[status]}")
@@ -51,14 +60,14 @@ def showing_progress(label: str, bar: bool = True) -> Iterator[Listener]:
                 task, completed=done, status=status.describe(done, row)
             )
         return
-    due = time.monotonic() + 1
+    due = time.monotonic() + (3 * LINE_SECONDS if among_others else 1)
 
     def print_line(done: float, row: Row) -> None:
         nonlocal due
         text = status.describe(done, row)
-        if done >= 1 or time.monotonic() >= due:
+        if (done >= 1 and not among_others) or time.monotonic() >= due:
             due = time.monotonic() + LINE_SECONDS
-            print(f"{label}: {done:.0%}, {text}", file=sys.stderr, flush=True)
+            say(f"{label}: {done:.0%}, {text}")
 
     yield print_line
 

@@ -1,24 +1,29 @@
 """The two interactive windows: watching an agent, and playing by hand."""
 
+import contextlib
 import itertools
 import time
 from collections import deque
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from snake_env import codes, drawing
+from snake_env import codes
+from snake_env.checks import whole_number
 from snake_env.drawing import pygame  # type: ignore[attr-defined]  # imported without its banner
 from snake_env.errors import InputError
 from snake_env.window import NO_DISPLAY, Window, has_display
-from snake_zoo.runs.loading import ZooAgent
-from snake_zoo.tasks import Task
-from snake_zoo.viewing.replays import Moment, episode
+from snake_zoo.runs.loading import ZooAgent, as_agent
+from snake_zoo.tasks import Task, task_for
+from snake_zoo.tasks.task import Env
+from snake_zoo.viewing.panel import values_of, with_panel
+from snake_zoo.viewing.replays import Moment, episode, require_pictures
 
 REFRESH_RATE = 60
 SPEED_RANGE = (0.5, 1000.0)  # steps per second
 END_PAUSE_SECONDS = 1.5
-LINE_HEIGHT, MIN_WIDTH = 24, 400
 QUIT_KEYS, PAUSE_KEYS = (pygame.K_ESCAPE, pygame.K_q), (pygame.K_SPACE, pygame.K_p)
 STEERING = {
     **dict.fromkeys((pygame.K_UP, pygame.K_w), codes.UP),
@@ -55,8 +60,8 @@ class Turns:
 class HandGame:
     """A game steered by keys. Each key acts at once, so none is lost to a restart before it."""
 
-    def __init__(self, spec: Task, seed: int | None) -> None:
-        self.env: Any = spec.make(render_mode="rgb_array", actions="absolute", max_idle_steps=10**9)
+    def __init__(self, task: Task, seed: int | None) -> None:
+        self.env: Any = task.make(render_mode="rgb_array", actions="absolute", max_idle_steps=10**9)
         self.best = 0
         self.restart(seed)
 
@@ -85,8 +90,11 @@ class HandGame:
         return f"Best {self.best}" if self.running else "Paused: steer to go"
 
 
-def play_by_hand(spec: Task, speed: float, seed: int | None) -> None:
-    game, window, due = HandGame(spec, seed), _open("Snake", ""), 0.0
+def play(*, size: Any = None, level: Any = None, speed: float = 6, seed: int | None = None) -> None:
+    """Play Snake yourself in a window, with the arrow keys or WASD."""
+    given = {"size": size, "level": level}
+    task = task_for({key: value for key, value in given.items() if value is not None})
+    game, window, due = HandGame(task.resolved(Path()), seed), _open("Snake", speed, ""), 0.0
     while not window.dismissed:
         for key in window.keys_pressed():
             window.dismissed |= key in QUIT_KEYS
@@ -95,25 +103,43 @@ def play_by_hand(spec: Task, speed: float, seed: int | None) -> None:
             due = time.monotonic() + 1 / speed
             game.step()
         keys = "Arrows or WASD   Space pause   R restart   Q quit"
-        window.show(_with_panel(game.env.render(), [game.status(), keys]))
+        window.show(with_panel(game.env.render(), [game.status(), keys]))
         window.tick(REFRESH_RATE)
     window.close()
 
 
-def watch(agent: ZooAgent, speed: float, seed: int, episodes: int | None) -> None:
-    env = agent.make_env("rgb_array")
-    window = _open(f"snake-zoo: {agent.name}", " Use --record FILE.gif.")
-    seeds = itertools.islice(itertools.count(seed), episodes)
-    moments = itertools.chain.from_iterable(episode(agent, env, each) for each in seeds)
+def watch(
+    agent: Any,
+    *,
+    seed: int = 0,
+    speed: float = 16,
+    episodes: int | None = None,
+    env: Mapping[str, Any] | None = None,
+    trust: bool = False,
+) -> None:
+    """Show an agent's games and action values in a window, at `speed` steps a second."""
+    player = as_agent(agent, env, trust)
+    require_pictures(player.env)
+    first = whole_number("seed", seed, 0, 2**63)
+    count = whole_number("episodes", 2**62 if episodes is None else episodes, 1, 2**62)
+    window = _open(f"snake-zoo: {player.name}", speed, " Make a GIF with replay or watch --record.")
+    with contextlib.closing(window), player.make_env("rgb_array") as board:
+        games = (episode(player, board, each) for each in range(first, first + count))
+        _show(window, player, board, itertools.chain.from_iterable(games), speed)
+
+
+def _show(
+    window: Window, agent: ZooAgent, env: Env, moments: Iterator[Moment], speed: float
+) -> None:
     moment: Moment | None = next(moments)
     paused, shown_at, picture = False, time.monotonic(), None
     while moment is not None and not window.dismissed:
         if picture is None:
             status = "Paused" if paused else f"{speed:g} steps a second"
-            picture = _with_panel(
+            picture = with_panel(
                 env.render(),
                 [status, "Space pause   Right step   Up/Down speed   Q quit"],
-                _values(agent, moment),
+                values_of(agent, moment.observation),
                 moment.action,
             )
         window.show(picture)
@@ -135,41 +161,11 @@ def watch(agent: ZooAgent, speed: float, seed: int, episodes: int | None) -> Non
             if moment is None or moment.action is None:
                 shown_at = time.monotonic()
                 break
-    window.close()
-    env.close()
 
 
-def _open(title: str, advice: str) -> Window:
+def _open(title: str, speed: float, advice: str) -> Window:
+    if not SPEED_RANGE[0] <= speed <= SPEED_RANGE[1]:
+        raise InputError("`speed` must be from {:g} to {:g} steps a second".format(*SPEED_RANGE))
     if not has_display():
         raise InputError(NO_DISPLAY + advice)
     return Window(title)
-
-
-def _values(agent: ZooAgent, moment: Moment) -> dict[str, float]:
-    values = agent.action_values(moment.observation)
-    if values is None:
-        return {}
-    return dict(zip(agent.env.action_names(len(values)), values.tolist(), strict=True))
-
-
-def _with_panel(
-    frame: Any, lines: list[str], values: dict[str, float] | None = None, action: int | None = None
-) -> pygame.Surface:
-    """The frame, then a bar for each action's value, then the lines of text."""
-    values = values or {}
-    board = pygame.surfarray.make_surface(np.asarray(frame).swapaxes(0, 1))
-    width = max(board.width, MIN_WIDTH)
-    picture = pygame.Surface((width, board.height + LINE_HEIGHT * (len(values) + len(lines)) + 12))
-    picture.fill(drawing.BACKGROUND)
-    picture.blit(board, ((width - board.width) // 2, 0))
-    rows = itertools.count(board.height + 6 + LINE_HEIGHT // 2, LINE_HEIGHT)
-    low, high = min([0.0, *values.values()]), max([1e-9, *values.values()])
-    for index, (name, value) in enumerate(values.items()):
-        y, colour = next(rows), drawing.HEAD_COLOUR if index == action else drawing.FAINT_TEXT
-        drawing.write(picture, name, colour, 22, midleft=(10, y))
-        drawing.write(picture, f"{value:.3f}", colour, 22, midright=(width - 10, y))
-        start, end = sorted(90 + (width - 170) * (x - low) / (high - low) for x in (0.0, value))
-        pygame.draw.rect(picture, colour, (start, y - 6, max(end - start, 1), 11), border_radius=3)
-    for line, colour in zip(lines, (drawing.TEXT, drawing.FAINT_TEXT), strict=True):
-        drawing.write(picture, line, colour, 20, center=(width // 2, next(rows)))
-    return picture
