@@ -39,7 +39,7 @@ def my_dqn(make_env: Callable[..., Any], seed: int) -> Iterator[Callable[[Any], 
         loss.backward()
         optimiser.step()
 
-    state, _ = env.reset(seed=seed)
+    state, _ = env.reset()  # make_env has seeded it
     for step in itertools.count(1):
         explore = rng.random() < max(0.01, 1 - step / EXPLORE_FOR)
         action = int(rng.integers(actions)) if explore else greedy(state)

@@ -32,7 +32,7 @@ def my_sarsa(
             return int(rng.integers(env.action_space.n))
         return greedy(state)
 
-    state, _ = env.reset(seed=seed)
+    state, _ = env.reset()  # make_env has seeded it
     while True:
         action, ended = epsilon_greedy(state), False
         while not ended:

@@ -9,7 +9,7 @@ import numpy as np
 import pygame
 import pytest
 from PIL import Image, ImageGrab
-from snake_zoo.tasks.env_spec import EnvSpec
+from snake_zoo.tasks import task_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from snake_env import codes, drawing
@@ -54,7 +54,7 @@ except SystemExit as stop:
         ("train sarsa-classic --steps 5 --minutes 1", "not both"),
         ("eval ./nowhere", "no run folder"),
         ("eval nowhere:agent", "cannot import"),
-        ("eval solver --set env.size=9", "even sides"),
+        ("eval hamiltonian --set env.size=9", "even"),
         ("watch solver --record game.png", ".gif"),
         ("compare sarsa-snake --set env.observation=grid", "Discrete"),
         ("export greedy model.zip", "not a Stable-Baselines3 agent"),
@@ -93,13 +93,12 @@ def test_plot_draws_the_policy_and_prints_the_table(zoo):
 
 
 def test_leaderboard(zoo):
-    rows = [
-        line
-        for line in zoo("leaderboard", "random", "solver", "--episodes", 30).splitlines()
-        if "scripted" in line
-    ]
-    assert [row.split()[1] for row in rows] == ["solver", "random"]
-    assert "100.00% [88.65%, 100.00%]" in rows[0]
+    words = ["leaderboard", "random", "solver", "--episodes", 30, "--set", "env.size=6"]
+    lines = zoo(*words).splitlines()
+    assert lines[0] == "### Snake-v0, size=6"
+    assert [line.split()[1] for line in lines if "scripted" in line] == ["solver", "random"]
+    assert any(line.startswith("| solver | 100.00% [88.65%, 100.00%]") for line in lines)
+    assert max(map(len, lines)) <= 80
 
 
 def test_two_quick_key_presses_both_count_and_a_reversal_does_not():
@@ -110,7 +109,7 @@ def test_two_quick_key_presses_both_count_and_a_reversal_does_not():
 
 
 def test_a_turn_straight_after_a_restart_counts():
-    game = HandGame(EnvSpec(id="Snake-v0"), seed=0)
+    game = HandGame(task_for(), seed=0)
     game.press(pygame.K_UP)
     while game.running:
         game.step()

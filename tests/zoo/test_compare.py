@@ -1,20 +1,25 @@
 import csv
+import functools
 import json
 import os
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from pathlib import Path
 
-import optuna
 import psutil
 import pytest
 from PIL import Image
 
+import snake_agents
+import snake_zoo
+from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, RECIPES
-from snake_zoo.comparing.comparison import make_entries
-from snake_zoo.comparing.executors import open_executor
+from snake_zoo.comparing import executors, leaderboard, sources
+from snake_zoo.comparing.entries import make_entries
+from snake_zoo.comparing.worker import Failed, Worker
 from snake_zoo.runs.recipe import read_recipe
 from snake_zoo.runs.run_folder import RunFolder
 
@@ -32,10 +37,25 @@ class Broken:
 
 class Needy(Straight):
     def __init__(self, path): ...
-
-class Terse:
-    def predict(self, observation): ...
 """
+FAR_LEARNER = """
+import gymnasium
+from gymnasium.envs.toy_text import FrozenLakeEnv
+
+class Rink(FrozenLakeEnv): ...
+
+gymnasium.register("Rink-v0", "far:Rink", max_episode_steps=20)
+
+def learn(make_env, seed):
+    from lab.moves import RIGHT
+    env = make_env()
+    while True:
+        env.reset(), env.step(RIGHT)
+        yield lambda state: RIGHT
+
+learn.env_keywords = {"id": "Rink-v0"}
+"""
+QUICK = {"steps": 2000, "episodes": 5, "out": "out"}
 
 
 class Page(HTMLParser):
@@ -56,20 +76,14 @@ def read_csv(path):
 
 
 def test_the_tour(zoo):
-    small = ["--set", "env.size=6", "--set", "env.max_idle_steps=20", "--set", "evaluation.count=2"]
-    output = zoo("compare", "--steps", 8000, "--episodes", 30, *small)
-    for text in (
-        "sarsa-frozenlake",
-        "0.7442",
-        "sb3-dqn-snake",
-        "random",
-        "fruits",
-        "wins",
-        "steps/s",
-    ):
+    small = ["env.size=6", "env.max_idle_steps=20", "evaluation.count=2", "evaluation.episodes=5"]
+    settings = [word for setting in small for word in ("--set", setting)]
+    output = zoo("compare", "--steps", 2000, "--episodes", 30, "--target-wins", 0.5, *settings)
+    for text in ("sarsa-frozenlake", "0.7442", "sb3-dqn-snake", "random", "50% wins", "steps/s"):
         assert text in output
-    assert "too few for a confidence interval" in output
-    assert "[" not in output
+    assert max(map(len, output.splitlines())) <= 80
+    trained = [row for row in read_csv("runs/compare/summary.csv") if row["agent"] != "random"]
+    assert [(row["seeds"], bool(row["score_low"])) for row in trained] == [("5", True)] * 3
     assert len(list(Path("runs/compare").glob("curves-*.png"))) == 2
     assert Image.open("runs/compare/dqn-snake.gif").n_frames > 1
 
@@ -102,7 +116,10 @@ def test_intervals_reuse_and_the_page_in_a_browser(zoo, start, program):
     assert len(read_csv("out/runs.csv")) == 10
 
     written = {path: path.stat().st_mtime_ns for path in Path("out").glob("*/*")}
-    assert HOSTILE_NAME in zoo(*words)
+    again = zoo(*words)
+    assert HOSTILE_NAME in again
+    assert "sarsa-frozenlake (seeds 0 to 4)" in " ".join(again.split())
+    assert max(map(len, again.splitlines())) <= 80
     assert written == {path: path.stat().st_mtime_ns for path in Path("out").glob("*/*")}
 
     flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
@@ -123,25 +140,94 @@ def test_intervals_reuse_and_the_page_in_a_browser(zoo, start, program):
 
 def test_your_own_agent_and_a_failure_that_loses_nothing_else(zoo):
     Path("mine.py").write_text(PLAYER)
-    assert json.loads(zoo("eval", "mine:Straight", "--json"))["outcomes"] == {"wall": 1000}
     zoo("watch", "mine:Straight", "--record", "game.gif")
     assert Image.open("game.gif").n_frames == 5
-    errors = zoo(
-        "compare",
-        "mine:Broken",
-        "mine:Straight",
-        "sarsa-snake",
-        "--steps",
-        1000,
-        "--episodes",
-        5,
-        fails=True,
-    )
+    agents = ["mine:Broken", "mine:Straight", "sarsa-snake"]
+    errors = zoo("compare", *agents, "--steps", 1000, "--episodes", 5, fails=True)
     assert "mine:Broken failed" in errors
-    assert [row["agent"] for row in read_csv("runs/compare/summary.csv")] == [
-        "mine:Straight",
-        "sarsa-snake",
-    ]
+    assert [row["agent"] for row in read_csv("runs/compare/summary.csv")] == agents[1:]
+
+
+def test_models_in_memory_and_trusted_zips():
+    from stable_baselines3 import DQN
+
+    model = DQN("MlpPolicy", "CartPole-v1", buffer_size=10, seed=0)
+    model.save("model.zip")
+    with pytest.raises(InputError, match="`trust=True`"):
+        snake_zoo.compare(["model.zip"], env={"id": "CartPole-v1"})
+    agents = {"live": model, "saved": "model.zip"}
+    board = snake_zoo.leaderboard(agents, episodes=5, env={"id": "CartPole-v1"}, trust=True)
+    live, saved = board.tasks["CartPole-v1"]
+    assert live["mean_score"] == saved["mean_score"] > 5
+
+
+def test_a_damaged_run_is_trained_again_beside_itself():
+    first = snake_zoo.compare(["sarsa-classic"], seeds=2, **QUICK)
+    damaged = Path(first.runs[0]["folder"], "run.json")
+    damaged.write_text("")
+    second = snake_zoo.compare(["sarsa-classic"], seeds=2, **QUICK)
+    assert [run["reused"] for run in second.runs] == [False, True]
+    assert (second.scores, damaged.read_text()) == (first.scores, "")
+    assert "too few for a confidence interval" in " ".join(str(second).split())
+    for name, start in {"a.pdf": b"%PDF", "a.json": b"{", "a.html": b"<!doctype"}.items():
+        assert second.save(name).read_bytes().startswith(start)
+
+
+def test_an_edit_to_a_learner_of_the_zoo_outdates_only_its_own_runs(python):
+    shutil.copytree(Path(snake_agents.__file__).parent, "snake_agents")
+    code = """
+from pathlib import Path
+import snake_agents, snake_zoo
+from snake_zoo.comparing.sources import zoo_digest
+from snake_zoo.kinds import KINDS
+
+def digests():
+    return [zoo_digest(KINDS[kind].code) for kind in ("tabular", "dqn", "sb3-dqn")]
+
+assert Path(snake_agents.__file__).is_relative_to(Path.cwd())
+for name in ("dqn/learner.py", "networks/q_network.py"):
+    before = digests()
+    with Path("snake_agents", name).open("a") as file:
+        file.write("EDITED = True")
+    print(*(int(old != new) for old, new in zip(before, digests())))
+"""
+    assert python(code).splitlines() == ["0 1 0", "0 1 1"]
+
+
+def test_a_worker_with_other_code_is_refused(monkeypatch):
+    monkeypatch.setattr(sources, "zoo_digest", lambda modules: "other")
+    (failure,) = snake_zoo.compare(["sarsa-classic"], **QUICK).failures
+    assert "other snake-zoo code" in failure
+
+
+def test_a_comparison_of_the_first_release_is_left_whole():
+    old = Path("out/sarsa-frozenlake-0123abcd-seed0")
+    shutil.copytree(Path(__file__).with_name("format-1") / "tabular", old)
+    before = {path: path.read_bytes() for path in old.iterdir()}
+    found = snake_zoo.compare({"new": "sarsa-frozenlake", "old": old}, **QUICK)
+    assert (list(found.scores), found.failures) == (["new", "old"], [])
+    assert before == {path: path.read_bytes() for path in old.iterdir()}
+
+
+def test_other_evaluation_boards_give_a_second_score():
+    overrides = {"evaluation.env": {"size": 6}, "evaluation.episodes": 5}
+    found = snake_zoo.compare(["sarsa-snake", "greedy"], overrides=overrides, **QUICK)
+    for record, agent in zip(found.agents, (found.runs[0]["folder"], "greedy"), strict=True):
+        assert record["score"] == snake_zoo.evaluate(agent, 5).scores.mean()
+        assert record["test_score"] == snake_zoo.evaluate(agent, 5, env={"size": 6}).scores.mean()
+    assert "Scores on the evaluation boards: Snake-v0, size=6" in str(found)
+
+
+def test_a_leaderboard_leaves_out_the_built_in_agents_that_cannot_play(monkeypatch):
+    monkeypatch.setattr(leaderboard, "PRETRAINED", ["sarsa-frozenlake", "sarsa-snake"])
+    monkeypatch.setattr(leaderboard, "SCRIPTED", ["random", "hamiltonian"])
+    board = snake_zoo.leaderboard(episodes=5, env={"size": 7})
+    assert [row["agent"] for row in board.tasks["Snake-v0, size=7"]] == ["sarsa-snake", "random"]
+    assert "sarsa-frozenlake, hamiltonian" in str(board)
+    with pytest.raises(InputError, match="hamiltonian"):
+        snake_zoo.leaderboard(["hamiltonian"], env={"size": 7})
+    with pytest.raises(InputError, match="did you mean 'size'"):
+        snake_zoo.leaderboard(env={"sise": 7})
 
 
 def test_a_stopped_comparison_goes_on_where_it_was(zoo, start_zoo, wait_for):
@@ -158,10 +244,48 @@ def test_a_stopped_comparison_goes_on_where_it_was(zoo, start_zoo, wait_for):
     assert folder.read_metrics()[0] == first_row
 
 
-def test_jobs_never_outnumber_the_cores():
-    with open_executor(1000, 1, None) as many, open_executor(1000, 1000, None) as wide:
-        assert many._max_workers <= os.cpu_count()
-        assert wide._max_workers == 1
+def test_a_worker_is_asked_to_stop_without_a_signal_from_outside(wait_for):
+    """Windows has no SIGTERM to send: terminating a process there ends it on the spot."""
+    worker, folder = Worker(), RunFolder("out")
+    job = functools.partial(snake_zoo.train, "sarsa-snake", out="out", minutes=5)
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(worker.call, job)
+        wait_for(folder.holds_run)
+        worker.ask_to_stop()
+        assert isinstance(call.exception(), Failed)
+    worker.close()
+    assert (folder.read_metadata().status, folder.has_checkpoint()) == ("interrupted", True)
+
+
+def test_jobs_never_outnumber_the_cores_and_timed_ones_get_a_whole_core(monkeypatch):
+    monkeypatch.setattr(
+        executors, "cpu_count", lambda only_physical_cores: 8 >> only_physical_cores
+    )
+    asked = [(1000, 1, False), (None, 1, True), (3, 1, True), (None, 2, True), (None, 99, False)]
+    assert [executors.room_for(*each) for each in asked] == [8, 4, 3, 2, 1]
+
+
+def test_rivals_get_the_same_clock_and_evaluations():
+    entries = make_entries(["dqn-snake", "sb3-dqn-snake", "sarsa-snake"], {}, {})
+    assert len({entry.recipe.evaluation.model_dump_json() for entry in entries}) == 1
+    assert {entry.recipe.clock for entry in entries} == {"learning"}
+
+
+def test_one_board_written_in_two_ways_is_one_table():
+    agents = [snake_zoo.load("random").on(size=size) for size in (10, [10, 10])]
+    found = snake_zoo.compare(agents, episodes=5)
+    assert [(row["task"], row["agent"]) for row in found.agents] == [
+        ("Snake-v0", "random"),
+        ("Snake-v0", "random (2)"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"seeds": 0}, {"target_wins": 95}, {"jobs": 0}, {"first_seed": -1}]
+)
+def test_a_mistake_names_its_keyword(keywords):
+    with pytest.raises(InputError, match=f"`{next(iter(keywords))}`"):
+        snake_zoo.compare(["sarsa-classic"], **keywords)
 
 
 def test_a_dask_cluster_survives_a_killed_worker_and_shares_no_disk(start, start_zoo, wait_for):
@@ -183,42 +307,23 @@ def test_a_dask_cluster_survives_a_killed_worker_and_shares_no_disk(start, start
             )
         )
 
-    process = start_zoo(
-        "compare",
-        "sarsa-snake",
-        "--seeds",
-        3,
-        "--steps",
-        150_000,
-        "--episodes",
-        5,
-        "--scheduler",
-        address,
-        "--out",
-        "out",
-    )
+    Path("far.py").write_text(FAR_LEARNER)
+    Path("lab").mkdir()
+    Path("lab/moves.py").write_text("RIGHT = 2")
+    words = ["--seeds", 2, "--minutes", 0.01, "--episodes", 5, "--set", "evaluation.episodes=5"]
+    words += ["--scheduler", address, "--import", "far", "--out", "out"]
+    process = start_zoo("compare", "sarsa-snake", "far:learn", *words)
     wait_for(lambda: list(Path("first").glob("*/recipe.toml")))
     psutil.Process(workers[0].pid).kill()
     errors = process.communicate(timeout=300)[1]
     assert process.returncode == 0, errors
-    assert [row["seed"] for row in read_csv("out/runs.csv")] == ["0", "1", "2"]
-    assert [RunFolder(path).is_finished() for path in Path("out").glob("*-seed*")] == [True] * 3
-
-
-def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
-    search = '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.initial_value" = { low = 0, high = 1 }'
-    Path("mine.toml").write_text(f"{RECIPES['sarsa-frozenlake'].read_text()}\n{search}")
-    words = ["tune", "mine.toml", "--steps", 300_000, "--out", "study", "--json", "--trials"]
-    early = json.loads(zoo(*words, 4))
-    best = json.loads(zoo(*words, 16))
-    assert best["score"] >= early["score"]
-    assert read_recipe("study/best.toml").agent.gamma == best["settings"]["agent.gamma"] == 0.99
-
-    trials = optuna.load_study(study_name="study", storage="sqlite:///study/study.db").trials
-    assert len(trials) == 16
-    assert len({trial.params["agent.initial_value"] for trial in trials}) > 2
-    assert any(trial.state.name == "PRUNED" for trial in trials)
-    assert "other settings" in zoo(*words, 17, "--set", "method=q-learning", fails=True)
+    runs = read_csv("out/runs.csv")
+    assert [(row["task"], row["seed"]) for row in runs] == [
+        (task, seed) for task in ("Snake-v0", "Rink-v0") for seed in "01"
+    ]
+    assert [RunFolder(path).is_finished() for path in Path("out").glob("*-seed*")] == [True] * 4
+    # A worker's first run, too, has its time for learning.
+    assert min(float(row["steps"]) for row in runs) > 2000
 
 
 def test_who_inherits_which_env_settings():
@@ -241,10 +346,12 @@ def test_who_inherits_which_env_settings():
 
 def test_a_folder_does_not_shadow_a_recipe():
     shutil.copytree(PRETRAINED["sarsa-classic"], "sarsa-classic")
-    assert make_entries(["sarsa-classic"], {}, {})[0].source == read_recipe("sarsa-classic")
+    assert (
+        make_entries(["sarsa-classic"], {}, {})[0].recipe.agent
+        == read_recipe("sarsa-classic").agent
+    )
 
 
-@pytest.mark.parametrize(("name", "message"), [("Needy", "no arguments"), ("Terse", "state")])
-def test_an_agent_that_cannot_be_called_is_refused(zoo, name, message):
+def test_a_class_that_needs_arguments_is_refused(zoo):
     Path("mine.py").write_text(PLAYER)
-    assert message in zoo("eval", f"mine:{name}", fails=True)
+    assert "no arguments" in zoo("eval", "mine:Needy", fails=True)

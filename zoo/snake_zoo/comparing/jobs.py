@@ -43,6 +43,7 @@ class Outcome:
     games: Results
     exact: dict[str, float]
     first_game: list[int] = field(default_factory=list)  # its actions
+    masked: bool = False  # whether the agent was shown the env's action masks
     test: "Outcome | None" = None  # on the evaluation boards, where those are others
     files: dict[str, bytes] = field(default_factory=dict)  # the run folder, when it had to travel
 
@@ -53,13 +54,14 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         columns = {name: column.tolist() for name, column in vars(self.games).items()}
         test = self.test and self.test.to_json()
-        return columns | {"exact": self.exact, "first_game": self.first_game, "test": test}
+        about = {"exact": self.exact, "first_game": self.first_game, "masked": self.masked}
+        return columns | about | {"test": test}
 
     @classmethod
     def from_json(cls, table: dict[str, Any]) -> "Outcome":
         games = Results(*(np.array(table[name]) for name in ("scores", "lengths", "outcomes")))
         test = table["test"] and cls.from_json(table["test"])
-        return cls(games, table["exact"], table["first_game"], test)
+        return cls(games, table["exact"], table["first_game"], table["masked"], test)
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,12 @@ def play_games(agent: ZooAgent, games: Games) -> Outcome:
     def on(env: Task) -> Outcome:
         return Outcome(play(agent, env, games.episodes, 0), env.exact(agent))
 
+    with games.env.make() as env:
+        masked = agent.wants_masks and env.has_wrapper_attr("action_masks")
     return replace(
         on(games.env),
         test=on(games.test_env) if games.test_env else None,
+        masked=masked,
         first_game=actions_of(agent, games.env, 0) if games.keep_first else [],
     )
 

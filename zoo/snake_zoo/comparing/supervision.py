@@ -16,7 +16,8 @@ from snake_zoo.runs.own_learner import LearnerFunction, OwnLearner
 from snake_zoo.runs.recipe import Recipe
 
 # How long a learner may take no step: before its first, later on, and once its budget is spent.
-FIRST_STEP_SECONDS, NEXT_STEP_SECONDS, OVERTIME_SECONDS = 30, 300, 10
+FIRST_STEP_SECONDS, NEXT_STEP_SECONDS, LAST_UPDATE_SECONDS = 30, 300, 60
+OVERTIME_SECONDS = 10  # and never more than this beyond the whole of a time budget
 LOOK_SECONDS = 0.5
 
 
@@ -72,7 +73,7 @@ class _Watchdog:
 
 def _patience(recipe: Recipe, steps: int) -> float:
     if steps >= (recipe.budget.steps or math.inf):
-        return OVERTIME_SECONDS
+        return LAST_UPDATE_SECONDS
     whole_budget = 60 * (recipe.budget.minutes or math.inf) + OVERTIME_SECONDS
     return min(NEXT_STEP_SECONDS if steps else FIRST_STEP_SECONDS, whole_budget)
 

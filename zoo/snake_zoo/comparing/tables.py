@@ -32,6 +32,9 @@ def notes(section: Section) -> Iterator[Note]:
     recipes = [entry.recipe for entry in entries if entry.recipe]
     games = len(entries[0].trials[0].outcome.games.scores)
     said = [f"Each run played the same {games:,} games, greedily and without an action mask."]
+    if masked := [entry.label for entry in entries if entry.trials[0].outcome.masked]:
+        said = [f"Each run played the same {games:,} games greedily."]
+        said.append(f"The env's action masks were shown to {', '.join(masked)}.")
     seeds = min((len(entry.trials) for entry in trained), default=0)
     if seeds >= statistics.MIN_SEEDS:
         said.append("Scores are interquartile means over seeds, with 95% intervals.")

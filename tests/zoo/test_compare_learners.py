@@ -1,0 +1,168 @@
+"""Users' own learners in a comparison."""
+
+import functools
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
+
+import snake_zoo
+from snake_env.errors import InputError
+from snake_zoo.comparing.entries import make_entries
+from snake_zoo.comparing.parcels import pack
+
+LAKE = {"id": "FrozenLake-v1", "desc": ["SG"], "is_slippery": False}
+QUICK = {"steps": 200, "episodes": 5, "out": "out"}
+LEARNER = """
+from moves import ACTION
+
+RUNS = []
+
+def learn(make_env, seed):
+    RUNS.append(seed)
+    print("chatter")
+    env = make_env()
+    while True:
+        env.reset(), env.step(0)
+        yield lambda state: ACTION if len(RUNS) == 1 else 0
+"""
+
+
+def constant(make_env, seed, action=2):
+    env = make_env()
+    while True:
+        env.reset(), env.step(action)
+        yield lambda state: action
+
+
+def raises(make_env, seed):
+    yield np.zeros(2) + np.zeros(3)
+
+
+def crashes(make_env, seed):
+    yield os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def never_yields(make_env, seed):
+    env = make_env()
+    while env.reset() and env.step(0):
+        pass
+    yield
+
+
+def never_steps(make_env, seed):
+    yield time.sleep(1000)
+
+
+@pytest.fixture(autouse=True)
+def forget_the_users_modules(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name in ("lab_learner", "moves"):
+        sys.modules.pop(name, None)
+
+
+def test_learners_that_fail_are_reported_and_the_others_kept():
+    learners = [raises, crashes, never_yields, never_steps, constant]
+    found = snake_zoo.compare(learners, minutes=0.005, episodes=5, env=LAKE)
+    assert found.scores == {"constant": [1]}
+    bug, crash, silent, hung = found.failures
+    assert "yield np.zeros(2) + np.zeros(3)" in bug
+    assert "could not be broadcast" in bug
+    assert "snake_zoo" not in bug
+    assert "Segmentation fault" in crash
+    assert "never yielded" in silent
+    assert "without an env step" in hung
+    assert "in never_steps" in hung
+    assert "could not be broadcast" in Path("runs/compare/report.html").read_text()
+
+
+def test_an_edit_to_a_learners_imports_trains_it_again_and_destroys_nothing(capfd):
+    Path("lab_learner.py").write_text(LEARNER)
+
+    def compare(action):
+        Path("moves.py").write_text(f"ACTION = {action}")
+        agents = ["lab_learner:learn", "sarsa-classic"]
+        found = snake_zoo.compare(agents, seeds=2, jobs=1, env=LAKE, **QUICK)
+        return found.scores["lab_learner:learn"], [run["reused"] for run in found.runs]
+
+    assert compare(2) == ([1, 1], [False] * 4)
+    assert compare(0) == ([0, 0], [False, False, True, True])
+    assert compare(2) == ([1, 1], [True] * 4)
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert "made by other code" in printed.err
+
+
+def test_a_notebooks_learner_is_known_by_its_code_and_not_by_its_place():
+    def digest(rate, method="return x", before=""):
+        cell = f"""{before}
+RATE = {rate}
+class Net:
+    def __call__(self, x):
+        {method}
+def learn(make_env, seed):
+    yield lambda state: Net()(RATE) in {{"a", "b"}}
+"""
+        names = {"__name__": "__main__"}
+        exec(compile(cell, f"cell-{len(before)}", "exec"), names)
+        return pack(names["learn"], "Snake-v0", "learn").digest
+
+    assert digest(0.1) == digest(0.1, before="\n\nUNUSED = 1")
+    assert len({digest(0.1), digest(0.2), digest(0.1, "return -x")}) == 3
+
+
+def test_a_script_needs_no_main_guard_and_may_define_its_env(start):
+    Path("script.py").write_text(f"""
+import functools, gymnasium, snake_zoo
+from gymnasium.envs.toy_text import FrozenLakeEnv
+
+class Rink(FrozenLakeEnv):
+    def __init__(self, render_mode=None):
+        super().__init__(render_mode, ["SG"], is_slippery=False)
+
+def constant(make_env, seed, action):
+    env = make_env()
+    while True:
+        env.reset(), env.step(action)
+        yield lambda state: action
+
+gymnasium.register("Rink-v0", "__main__:Rink", max_episode_steps=5)
+agents = {{str(action): functools.partial(constant, action=action) for action in (0, 2)}}
+print(snake_zoo.compare(agents, env={{"id": "Rink-v0"}}, **{QUICK}).scores)
+""")
+    output, errors = start(sys.executable, "script.py").communicate(timeout=120)
+    assert output.splitlines() == ["{'0': [0.0], '2': [1.0]}"], errors
+
+
+def test_a_recipe_trains_on_an_env_that_was_registered_here(monkeypatch):
+    class Rink(FrozenLakeEnv):
+        def __init__(self, render_mode=None):
+            super().__init__(render_mode, ["SG"], is_slippery=False)
+
+    spec = gymnasium.envs.registration.EnvSpec("Rink-v0", Rink, max_episode_steps=5)
+    monkeypatch.setitem(gymnasium.registry, "Rink-v0", spec)
+    found = snake_zoo.compare(["sarsa-frozenlake"], env={"id": "Rink-v0"}, **QUICK)
+    assert found.scores == {"sarsa-frozenlake": [1]}
+
+
+def test_a_learner_gets_the_recipes_terms_unless_it_names_its_env():
+    seeing = functools.partial(constant)
+    seeing.env_keywords = {"observation": "grid"}
+    entries = make_entries(["sarsa-snake", constant, seeing], {}, {"env.size": 8, "gamma": 0.5})
+    twin, plain, own = (entry.recipe for entry in entries)
+    assert (plain.env, plain.budget, plain.evaluation) == (twin.env, twin.budget, twin.evaluation)
+    assert own.env.keywords == {"size": 8, "observation": "grid"}
+    assert twin.evaluation.keep == "last"
+
+
+def test_a_learner_that_cannot_travel_is_refused():
+    with pytest.raises(InputError, match="cannot be sent"):
+        snake_zoo.compare([functools.partial(constant, action=threading.Lock())], **QUICK)
