@@ -6,6 +6,7 @@ import optuna
 import pytest
 
 import snake_zoo
+from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES
 from snake_zoo.comparing import tuning
 from snake_zoo.runs.recipe import read_recipe
@@ -16,17 +17,18 @@ QUICK = {"steps": 5000, "trials": 1}
 def test_tune_prunes_resumes_and_writes_the_best_recipe(zoo):
     search = '[search]\n"agent.gamma" = [0.0, 0.99]\n"agent.initial_value" = { low = 0, high = 1 }'
     Path("mine.toml").write_text(f"{RECIPES['sarsa-frozenlake'].read_text()}\n{search}")
-    words = ["tune", "mine.toml", "--steps", 300_000, "--out", "study", "--json", "--trials"]
-    early = json.loads(zoo(*words, 4))
-    best = json.loads(zoo(*words, 16))
-    assert best["score"] >= early["score"]
+    early = snake_zoo.tune("mine.toml", steps=300_000, out="study", trials=4)
+    words = ["tune", "mine.toml", "--steps", 300_000, "--out", "study", "--json", "--trials", 16]
+    best = json.loads(zoo(*words))
+    assert best["score"] >= early.score
     assert read_recipe("study/best.toml").agent.gamma == best["settings"]["agent.gamma"] == 0.99
 
     trials = optuna.load_study(study_name="study", storage="sqlite:///study/study.db").trials
     assert len(trials) == 16
     assert len({trial.params["agent.initial_value"] for trial in trials}) > 2
     assert any(trial.state.name == "PRUNED" for trial in trials)
-    assert "other settings" in zoo(*words, 17, "--set", "method=q-learning", fails=True)
+    with pytest.raises(InputError, match="other settings"):
+        snake_zoo.tune("mine.toml", steps=300_000, out="study", overrides={"method": "q-learning"})
 
 
 def test_a_path_stays_a_path():

@@ -7,6 +7,7 @@ import importlib.abc
 import importlib.util
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import warnings
@@ -96,7 +97,7 @@ def pack(source: Any, env_id: str, label: str, module: str | None = None) -> Par
             cloudpickle.register_pickle_by_value(home)
             stack.callback(cloudpickle.unregister_pickle_by_value, home)
         try:
-            packed = cloudpickle.dumps(content)
+            _Packer(packed := io.BytesIO()).dump(content)
             outline = _Outline(content, {MAIN, *(home.__name__ for home in homes)})
         except (pickle.PicklingError, TypeError, RuntimeError) as error:
             raise InputError(
@@ -108,7 +109,7 @@ def pack(source: Any, env_id: str, label: str, module: str | None = None) -> Par
     files = sources.users_sources(modules | outline.modules)
     has_code = files or outline.files or module or callable(source)
     return Parcel(
-        packed,
+        packed.getvalue(),
         tuple(sorted(modules - {""})),
         files,
         {name: linecache.getlines(name) for name in outline.files},
@@ -122,6 +123,15 @@ def _homes(*things: Any) -> set[ModuleType]:
     names = {getattr(getattr(thing, "func", thing), "__module__", MAIN) for thing in things}
     modules = [sys.modules[name] for name in names - {MAIN} if name in sys.modules]
     return {m for m in modules if sources.is_users_file(getattr(m, "__file__", None) or "<frozen")}
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the names of code's files, which tracebacks need and cloudpickle drops."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType):
+            return marshal.loads, (marshal.dumps(thing),)
+        return super().reducer_override(thing)
 
 
 class _Outline(cloudpickle.Pickler):  # type: ignore[misc]
