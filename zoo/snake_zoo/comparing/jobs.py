@@ -74,7 +74,8 @@ class Playing:
 
     def run(self) -> Outcome:
         with self.parcel.opened() as name:
-            return play_games(as_agent(name, trust=self.trust), self.games)
+            agent = as_agent(name, self.games.env.model_dump(), self.trust)
+            return play_games(agent, self.games)
 
 
 @dataclass(frozen=True)
