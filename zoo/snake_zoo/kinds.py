@@ -56,8 +56,9 @@ def _table_learner(recipe: "Recipe") -> Learner:
 def _table_player(recipe: "Recipe", weights: Arrays) -> Agent:
     from snake_agents.tabular.table import TableAgent, table_shape
 
-    _require_fit(weights, {"q": table_shape(*_spaces(recipe))})
-    return TableAgent(weights["q"])
+    observations, actions = _spaces(recipe)
+    _require_fit(weights, {"q": table_shape(observations, actions)})
+    return TableAgent(weights["q"], observations)
 
 
 def _dqn_learner(recipe: "Recipe") -> Learner:

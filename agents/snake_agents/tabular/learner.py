@@ -1,22 +1,24 @@
-"""Tabular control on any Gymnasium env with discrete observations and actions."""
+"""Runs a tabular method under a budget: its schedules, its env and its checkpoints."""
 
-import operator
+import math
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from snake_agents.config import TabularConfig
-from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
-from snake_agents.tabular import loops
-from snake_agents.tabular.model import NO_TIME_LIMIT, model_of
+from snake_agents.learning import Arrays, Budget, Diverged, Tally
+from snake_agents.tabular import methods
+from snake_agents.tabular.compiling import Method
+from snake_agents.tabular.envs import COUNTS, NOT_PAUSED, Counted, RealEnv, SampledEnv
+from snake_agents.tabular.model import model_of
+from snake_agents.tabular.old_checkpoints import upgraded
 from snake_agents.tabular.table import TableAgent, table_shape
-from snake_env.jit import bound_to
+from snake_env.errors import InputError
 
-# Schedules move this many times over a budget, and at least once in MAX_STRIDE steps.
-SCHEDULE_POINTS, MAX_STRIDE = 1000, 100_000
-# Seeding an env costs as much as several steps, so one seed serves this many steps or so.
-STEPS_PER_SEED = 1000
+SCHEDULE_POINTS = 1000  # how many times alpha and epsilon move over a budget
+MAX_STRIDE = 1_000_000  # the most steps between two such moves
+PATIENCE = 1000  # how many steps an episode may go on after its stride, before it is paused
 
 
 class TabularLearner:
@@ -34,32 +36,27 @@ class TabularLearner:
     ) -> None:
         self.env, self.config, self._score_key = env, config, score_key
         self.q = np.full(table_shape(env.observation_space, env.action_space), config.initial_value)
-        self.model = model_of(env) if compiled else None
-        traced = config.method == "sarsa-lambda"
-        self.round_steps = 5_000 if self.model is None or traced else 500_000
+        self.model = model = model_of(env) if compiled else None
         self.tally = Tally()
         self._rng = np.random.default_rng(seed)
-        self._memory = loops.Memory(
-            status=np.zeros(1, loops.STATUS),
-            q=self.q,
-            traces=np.zeros(self.q.shape if traced else (0, 0)),
-            waiting_pairs=np.zeros((config.n_steps, 2), np.int64),
-            waiting_rewards=np.zeros(config.n_steps),
-        )
-        self._now = now = self._memory.status[0]
-        now["method"], now["random"] = loops.METHODS.index(config.method), self._rng.integers(2**63)
-        now["gamma"], now["trace_decay"] = config.gamma, config.trace_decay
-        now["epsilon"] = config.epsilon(0)
-        self._streams = np.array([(self._rng.integers(2**63),)], loops.STREAM)
-        # The env's last seed and the actions since then: replaying them restores any env.
-        self._env_seed = 0
-        self._actions: list[int] = []
-        first = (
-            self._reset_env()
-            if self.model is None
-            else loops.sample_start(self.model, self._streams[0])
-        )
-        loops.begin_episode(self._memory, first)
+        self._method = methods.PLAIN[config.method]
+        if model is None:
+            if config.exploring_starts:
+                raise InputError(
+                    "exploring_starts needs an env that can start anywhere: FrozenLake, "
+                    "CliffWalking or Taxi, without wrappers"
+                )
+            real = RealEnv(env, self._rng, self._tally_score)
+            self._counted = Counted(real, [dict.fromkeys(COUNTS.names or (), 0)])
+        else:
+            sampled = SampledEnv.of(model, self._rng, config.exploring_starts)
+            self._counted = Counted(sampled, np.zeros(1, COUNTS))
+            self._method = methods.fastest(config.method, lambda method: self._run(method, 0, 0))
+        self._now = self._counted.counts[0]
+        self._now["paused_in"] = NOT_PAUSED
+        self.round_steps = 5_000 if self._method is methods.PLAIN[config.method] else 1_000_000
+        if config.method == "sarsa-lambda":  # each of its steps goes through the whole table
+            self.round_steps = min(self.round_steps, math.ceil(50_000_000 / self.q.size))
 
     @property
     def steps(self) -> int:
@@ -70,81 +67,70 @@ class TabularLearner:
         return int(self._now["episodes"])
 
     def learn(self, budget: Budget, steps: int) -> None:
-        stop = int(min(self.steps + steps, budget.steps))
-        stride = int(min(steps, MAX_STRIDE, max(1, budget.steps / SCHEDULE_POINTS)))
-        episode_stride = int(min(NO_TIME_LIMIT, max(1, budget.episodes / SCHEDULE_POINTS)))
-        now, episodes_before = self._now, self.episodes
-        now["return_sum"] = 0.0
-        while self.steps < stop and (progress := budget.progress(self.steps, self.episodes)) < 1:
-            now["alpha"], now["epsilon"] = (
-                self.config.alpha(progress),
-                self.config.epsilon(progress),
-            )
-            last_step = min(stop, self.steps + stride)
-            last_episode = int(min(budget.episodes, self.episodes + episode_stride))
-            if self.model is None:
-                self._learn_on_env(last_step, last_episode)
-            else:
-                loops.learn_on_model(
-                    self._memory, self.model, self._streams, last_step, last_episode
-                )
+        """Go on for this many steps and to the episode's end, or until the budget is spent."""
+        stop, episodes_before = self.steps + steps, self.episodes
+        self._now["return_sum"] = 0.0
+        while self.steps < stop and budget.progress(self.steps, self.episodes) < 1:
+            first, last = self._stride(budget)
+            last = min(last, stop)
+            self._now["pause_at"] = min(last + PATIENCE, budget.steps)
+            self._run(self._method, last - self.steps, budget.progress(first, self.episodes))
         if not np.isfinite(self.q).all():
             raise Diverged(f"the table holds values that are not finite at step {self.steps:,}")
-        if self._score_key is None:
-            self.tally.add("score", now["return_sum"], self.episodes - episodes_before)
-        self.tally.add("epsilon", now["epsilon"])
+        # Episodes that start anywhere say nothing about the score.
+        if self._score_key is None and not self.config.exploring_starts:
+            self.tally.add("score", self._now["return_sum"], self.episodes - episodes_before)
+        self.tally.add("epsilon", self.config.epsilon(budget.progress(self.steps, self.episodes)))
 
     def agent(self) -> TableAgent:
-        return TableAgent(self.q.copy())
+        return TableAgent(self.q.copy(), self.env.observation_space)
 
     def weights(self) -> Arrays:
         return {"q": self.q.copy()}
 
+    def start_from(self, weights: Arrays) -> None:
+        self.q[...] = weights["q"]
+
     def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
-        arrays = self._arrays() | {"actions": np.array(self._actions, np.int64)}
-        return arrays, {"env_seed": self._env_seed, "rng": self._rng.bit_generator.state}
+        return self.weights(), {
+            "counts": {name: np.asarray(self._now[name]).item() for name in COUNTS.names or ()},
+            "env": self._counted.env.snapshot(),
+            "rng": self._rng.bit_generator.state,
+        }
 
     def restore(self, arrays: Arrays, values: dict[str, Any]) -> None:
-        for name, array in self._arrays().items():
-            array[...] = arrays[name]
-        self._env_seed, self._rng.bit_generator.state = values["env_seed"], values["rng"]
-        self._actions = arrays["actions"].tolist()
-        self.env.reset(seed=self._env_seed)
-        for action in self._actions:
-            if any(self.env.step(action)[2:4]):
-                self.env.reset()
+        if "status" in arrays:
+            arrays, values = upgraded(arrays, values, self.model)
+        self.start_from(arrays)
+        for name, count in values["counts"].items():
+            self._now[name] = count
+        self._counted.env.restore(values["env"])
+        self._rng.bit_generator.state = values["rng"]
 
-    def _learn_on_env(self, last_step: int, last_episode: int) -> None:
-        env, memory, action = self.env, self._memory, int(self._now["action"])
-        learn_from = bound_to(loops.learn_from, memory, 0.0, 0, False, False)
-        for _ in range(last_step - self.steps):
-            observation, reward, terminated, truncated, info = env.step(action)
-            self._actions.append(action)
-            action = learn_from(
-                memory, float(reward), self._state(observation), terminated, truncated
-            )
-            if terminated or truncated:
-                if self._score_key is not None:
-                    self.tally.add("score", info[self._score_key])
-                action = loops.begin_episode(memory, self._reset_env())
-                if self.episodes >= last_episode:
-                    return
+    def _stride(self, budget: Budget) -> tuple[int, int]:
+        """The first and last step of the stretch over which the schedules now stand still."""
+        length = int(np.clip(budget.steps / SCHEDULE_POINTS, 1, MAX_STRIDE))
+        first = self.steps - self.steps % length
+        last = min(first + length, budget.steps)
+        if budget.episodes < math.inf:
+            usual = budget.episodes / SCHEDULE_POINTS * self.steps / max(1, self.episodes)
+            # An episode takes at least one step, so this many steps start no episode too many.
+            last = min(last, self.steps + min(usual + 1, budget.episodes - self.episodes))
+        return first, math.ceil(last)
 
-    def _reset_env(self) -> int:
-        if 0 < len(self._actions) < STEPS_PER_SEED:
-            return self._state(self.env.reset()[0])
-        self._env_seed, self._actions = int(self._rng.integers(*EPISODE_SEEDS)), []
-        return self._state(self.env.reset(seed=self._env_seed)[0])
+    def _run(self, method: Method, steps: int, progress: float) -> None:
+        config = self.config
+        alpha, epsilon = float(config.alpha(progress)), float(config.epsilon(progress))
+        settings = [alpha, config.gamma, epsilon, self._rng]
+        if config.method == "n-step-sarsa":
+            settings.append(config.n_steps)
+        if config.method == "sarsa-lambda":
+            settings.append(config.trace_decay)
+        method(self._counted, self.q, steps, *settings, config.exploring_starts)
 
-    def _state(self, observation: Any) -> int:
-        state = operator.index(observation)
-        if not 0 <= state < len(self.q):  # compiled code checks no bounds
-            raise ValueError(f"the env returned {state}, outside {self.env.observation_space}")
-        return state
-
-    def _arrays(self) -> Arrays:
-        arrays = self._memory._asdict() | {"streams": self._streams}
-        return {name: array.view(np.uint8) for name, array in arrays.items() if array.size}
+    def _tally_score(self, info: dict[str, Any]) -> None:
+        if self._score_key is not None:
+            self.tally.add("score", info[self._score_key])
 
 
 def train(

@@ -12,6 +12,8 @@ from gymnasium.envs.toy_text.frozen_lake import MAPS, generate_random_map
 from pydantic import Field, ValidationError
 
 from snake_agents.config import Settings
+from snake_agents.tabular.exact import fewest_steps
+from snake_agents.tabular.time_left import TimeLeft
 from snake_env.checks import one_of
 from snake_env.codes import Array
 from snake_env.errors import InputError
@@ -21,6 +23,10 @@ from snake_zoo.tasks.task import Env, Task, map_source
 MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
 MAX_SIDE = 256
 STEPS_PER_SIDE = 25  # as in Gymnasium's own lakes: 100 steps for 4x4 and 200 for 8x8
+LARGE_GAP = 0.15  # of the optimum; a table without the time left may lose nearly this much
+TIMED_EFFORT = 8  # how many times as long a table with the time left trains
+FITTED_PERIODS = 20
+FALLING_ALPHA = {"start": 0.5, "end": 0.001, "shape": "geometric"}
 
 
 class RandomMap(Settings):
@@ -33,6 +39,7 @@ class RandomMap(Settings):
 class LakeTask(Task):
     has_wins: ClassVar[bool] = True
     board_keywords: ClassVar[tuple[str, ...]] = ("desc", "map_name")
+    own_keywords: ClassVar[tuple[str, ...]] = ("time_left",)
 
     @classmethod
     def covers(cls, env_id: str, keywords: Mapping[str, Any]) -> bool:
@@ -71,6 +78,67 @@ class LakeTask(Task):
     def outcome(self, env: Env, terminated: bool, info: dict[str, Any]) -> str:
         lake: Any = env.unwrapped
         return {b"G": "won", b"H": "hole"}.get(lake.desc.flat[lake.s], "time limit")
+
+    def wrap(self, env: Env) -> Env:
+        return TimeLeft(env, self.keywords["time_left"]) if "time_left" in self.keywords else env
+
+    def require_same_view(self, other: Task, agent: str) -> None:
+        own = self.keywords.get("time_left")
+        if other.keywords.get("time_left") != own:
+            raise InputError(f"the env does not fit {agent}: it needs time_left={own}")
+
+    def fitted_settings(self) -> dict[str, Any]:
+        """For tables, on any map but the env's own. They follow from its size and its holes."""
+        letters = self.grid()
+        if np.array_equal(letters, LakeTask(id=self.id).grid()):
+            return {}
+        side, holes, timed = (
+            max(letters.shape),
+            np.mean(letters == b"H"),
+            "time_left" in self.keywords,
+        )
+        horizon = int(np.clip(self.limits["max_episode_steps"] or 0, 20, 100 * side))
+        firm = not self.settings.get("is_slippery", True) or self.settings.get("success_rate") == 1
+        # A table without the time left hurries only through its discount. The more holes lie on
+        # the way, the slower the safe route is, and the more it must hurry.
+        hurry = float(np.clip(10 * holes * math.sqrt(side / 40), 0.5, 2))
+        # News of the goal spreads one move at a time, so each cell needs visits for every move.
+        visits = horizon * (10 if firm else 100) * (TIMED_EFFORT if timed else 1)
+        steps = max(int(visits * np.isin(letters, [b"S", b"F"]).sum()), 20_000_000)
+        return ({"env.time_left": FITTED_PERIODS} if timed else {}) | {
+            "agent.exploring_starts": True,
+            "agent.epsilon": 0.0,
+            "agent.initial_value": 0.0,
+            "agent.alpha": 1.0 if firm and not timed else FALLING_ALPHA,
+            "agent.gamma": 1.0 if timed and not firm else round(1 - hurry / horizon, 7),
+            "budget.steps": 1000 if self.warnings() else steps,
+        }
+
+    def warnings(self) -> list[str]:
+        model = self.model()
+        assert model is not None
+        nearest = fewest_steps(model)[self.grid().ravel() == b"G"].min()
+        if math.isinf(nearest):
+            return ["No way leads from the start to the goal, so no agent can succeed."]
+        if nearest > model.time_limit:
+            return [
+                f"No way leads to the goal in time: it is {nearest:.0f} steps away, and "
+                f"env.max_episode_steps is {model.time_limit}."
+            ]
+        return []
+
+    def verdict(self, figures: dict[str, float]) -> list[str]:
+        if self.warnings():
+            return ["It never arrives, since the goal is out of reach."]
+        score, optimum = figures["exact"], figures["optimum"]
+        if optimum - score <= LARGE_GAP * abs(optimum):
+            return []
+        return [
+            f"The gap to the optimum is large: {score:.4g} against {optimum:.4g}. Try a larger "
+            "budget (`steps`), or for a table the settings that sarsa-frozenlake fits to a map of "
+            "your own: exploring_starts, and a gamma near 1. If it runs out of time on the way, "
+            "lower gamma or raise env.max_episode_steps."
+        ]
 
     def make_many(self, count: int) -> list[Env]:
         """They share one transition table, which on a large lake is slow to build and large."""

@@ -268,8 +268,8 @@ class Task(BaseModel):
     def exact_score(self, player: Player) -> float | None:
         if (model := self.model()) is None:
             return None
-        states, actions = model.outcomes.shape[:2]
-        policy, _ = checked_actions(player, actions, np.arange(states), None, True)
+        actions = model.outcomes.shape[1]
+        policy, _ = checked_actions(player, actions, model.observations(), None, True)
         return exact.policy_return(model, policy)
 
     def exact(self, player: Player) -> dict[str, float]:
