@@ -9,11 +9,11 @@ import numpy as np
 import pygame
 import pytest
 from PIL import Image, ImageGrab
-from snake_zoo.tasks import task_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from snake_env import codes, drawing
 from snake_zoo.catalog import RECIPES
+from snake_zoo.tasks import task_for
 from snake_zoo.viewing.windows import HandGame, Turns
 
 

@@ -101,6 +101,13 @@ def test_an_edit_to_a_learners_imports_trains_it_again_and_destroys_nothing(capf
     assert "made by other code" in printed.err
 
 
+def test_a_named_learner_gets_the_env_that_its_file_names_now():
+    for size in (8, 12):
+        keywords = f"learn.env_keywords = {{'size': {size}}}"
+        Path("lab_learner.py").write_text(f"def learn(make_env, seed): yield\n{keywords}")
+        assert make_entries(["lab_learner:learn"], {}, {})[0].env.keywords == {"size": size}
+
+
 def test_a_notebooks_learner_is_known_by_its_code_and_not_by_its_place():
     def digest(rate, method="return x", before=""):
         cell = f"""{before}

@@ -45,7 +45,7 @@ def compare(
     key, and `env` the env's keywords. `target` is a score and `target_wins` a share of games, each
     to be timed. Finished runs in `out` are reused if the same code made them.
     """
-    seeds = (1 if agents else MIN_SEEDS) if seeds is None else seeds
+    seeds = (MIN_SEEDS if agents is None else 1) if seeds is None else seeds
     first_seed = whole_number("`first_seed`", first_seed, 0, MAX_FIRST_SEED)
     chosen = range(first_seed, first_seed + whole_number("`seeds`", seeds, 1, MAX_SEEDS))
     episodes = whole_number("`episodes`", episodes, 1, MAX_EPISODES)
@@ -55,7 +55,10 @@ def compare(
         raise InputError(f"`target_wins` is a share of the games, such as 0.95, not {target_wins}")
     budget = budget_overrides(steps, minutes)
     changes = env_overrides(env) | dict(overrides or {})
-    entries = make_entries(agents, budget, changes, trust) if agents else _tour(budget, changes)
+    if agents is None:
+        entries = _tour(budget, changes)
+    else:
+        entries = make_entries(agents, budget, changes, trust)
     folder = Path(out).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     Contest(entries, episodes, jobs, trust, chosen, folder, scheduler).hold()

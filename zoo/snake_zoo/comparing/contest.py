@@ -4,7 +4,7 @@ import contextlib
 import importlib.metadata
 import itertools
 from collections.abc import Generator
-from concurrent.futures import Future, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from snake_zoo.runs.training import file_name
 from snake_zoo.viewing.formats import SCORE_FORMATS, figure
 from snake_zoo.viewing.progress import say
 
+WAIT_SECONDS = 0.5  # on Windows, Ctrl-C cannot end a wait that has no limit
 LIBRARIES = ("gymnasium", "torch", "stable-baselines3")  # a new release of one is other code too
 
 
@@ -57,6 +58,9 @@ class Contest:
             timed=any(recipe.budget.minutes for recipe in recipes),
         )
         done = itertools.count(1)
+        if recipes:
+            where = f"on {self.scheduler}" if self.scheduler else f"{room} at a time"
+            say(f"Training {len(recipes)} run{'s' * (len(recipes) > 1)}, {where}.")
         with executors.LocalPool(room) as here:
             self._rehearse(runs, here)
             with contextlib.closing(self._outcomes(runs, here)) as outcomes:
@@ -76,7 +80,9 @@ class Contest:
                     futures[cluster.submit(executors.in_new_worker, run.job.run)] = run
                 elif run.job:
                     futures[here.submit(run.job.run, _owner(run.entry))] = run
-            yield from ((futures[future], future) for future in as_completed(futures))
+            while futures:
+                for future in wait(futures, WAIT_SECONDS, FIRST_COMPLETED).done:
+                    yield futures.pop(future), future
         for run in runs:
             if run.job is None:
                 yield run, self._play_here(run.entry)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES
 from snake_zoo.comparing.jobs import Outcome
 from snake_zoo.comparing.parcels import Parcel, pack
+from snake_zoo.comparing.sources import Sources, users_sources
 from snake_zoo.runs.loading import (
     ZooAgent,
     as_agent,
@@ -30,6 +32,8 @@ Agents = Iterable[Any] | Mapping[str, Any]
 FEWEST_EVALUATIONS = 12
 OWN_MINUTES = 1.0  # for a user's learner that has no recipe beside it
 FOR_ANY_LEARNER = ("env", "evaluation", "budget", "threads")
+
+_files_imported: dict[str, Sources] = {}
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Entry:
     @cached_property
     def parcel(self) -> Parcel:
         source = self.given if self.is_own_learner or not self.recipe else None
-        module = source.partition(":")[0] if _is_typed_object(source) else None
+        module = _module_of(source) if _is_typed_object(source) else None
         return pack(source, self.env.id, self.label, module)
 
 
@@ -113,11 +117,13 @@ def make_entries(
 
 def listed(agents: Agents) -> tuple[list[str] | None, list[Any]]:
     """The user's own labels, if any, and each agent once."""
-    if isinstance(agents, Mapping):
-        return [str(label) for label in agents], list(agents.values())
     if isinstance(agents, str | os.PathLike | Recipe) or not isinstance(agents, Iterable):
         return None, [agents]
-    once = {each if isinstance(each, str | Path) else id(each): each for each in list(agents)}
+    if not (givens := list(agents.values() if isinstance(agents, Mapping) else agents)):
+        raise InputError("`agents` is empty")
+    if isinstance(agents, Mapping):
+        return [str(label) for label in agents], givens
+    once = {each if isinstance(each, str | Path) else id(each): each for each in givens}
     return None, list(once.values())
 
 
@@ -144,8 +150,23 @@ def _is_typed_object(given: Any) -> bool:
 
 
 def _as_learner(given: Any) -> Any:
-    thing = import_object(given) if _is_typed_object(given) else given
+    thing = _as_on_the_disk(given) if _is_typed_object(given) else given
     return thing if is_learner(thing) else None
+
+
+def _as_on_the_disk(name: str) -> Any:
+    """Workers read the file, so what an earlier call imported here must keep up with it."""
+    import_object(name)
+    files = users_sources([module := _module_of(name)])
+    if _files_imported.get(module, files) != files:
+        for each in files:
+            sys.modules.pop(each, None)
+    _files_imported[module] = files
+    return import_object(name)
+
+
+def _module_of(name: str) -> str:
+    return name.partition(":")[0].removesuffix(".py")
 
 
 def _is_recipe(given: Any) -> bool:

@@ -62,14 +62,14 @@ def leaderboard(
     built-in agent that can play that env.
     """
     episodes = whole_number("`episodes`", episodes, 1, MAX_EPISODES)
-    labels, givens = listed(agents or [*PRETRAINED, *SCRIPTED])
+    labels, givens = listed([*PRETRAINED, *SCRIPTED] if agents is None else agents)
     entries, left_out = [], {}
     for given in givens:
         try:
             agent = as_agent(given, env, trust)
             entries.append(Entry(given if isinstance(given, str) else agent.name, agent, given))
         except InputError as error:
-            if agents:
+            if agents is not None:
                 raise InputError(f"{given}: {error}" if isinstance(given, str) else error) from None
             left_out[given] = str(error)
     if not entries:

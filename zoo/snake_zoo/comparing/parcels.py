@@ -106,7 +106,7 @@ def pack(source: Any, env_id: str, label: str, module: str | None = None) -> Par
             ) from None
     modules = outline.imports | {home for home, _ in named} | ({module} if module else set())
     modules = {name for name in modules if not name.startswith((MAIN, "snake_env.", "gymnasium."))}
-    files = sources.users_sources(modules | outline.modules)
+    files = sources.users_sources(modules | outline.modules, module or _module_of(source))
     has_code = files or outline.files or module or callable(source)
     return Parcel(
         packed.getvalue(),
@@ -117,10 +117,15 @@ def pack(source: Any, env_id: str, label: str, module: str | None = None) -> Par
     )
 
 
+def _module_of(thing: Any) -> str:
+    function = getattr(thing, "func", thing)  # of a partial
+    return (function.__module__ if callable(function) else None) or MAIN
+
+
 def _homes(*things: Any) -> set[ModuleType]:
     """The user's modules that define these. A worker may be unable to import them, and they may
     have been changed since they were imported."""
-    names = {getattr(getattr(thing, "func", thing), "__module__", MAIN) for thing in things}
+    names = set(map(_module_of, things))
     modules = [sys.modules[name] for name in names - {MAIN} if name in sys.modules]
     return {m for m in modules if sources.is_users_file(getattr(m, "__file__", None) or "<frozen")}
 

@@ -47,9 +47,15 @@ def zoo_digest(learner_modules: tuple[str, ...]) -> str:
     return sources_digest(_follow(modules, _zoo_folders, in_functions_too=False))
 
 
-def users_sources(modules: Iterable[str]) -> Sources:
-    """Those of the modules, and of all that they import, that are the user's own files."""
-    return _follow(modules, _users_folders, in_functions_too=True)
+def users_sources(modules: Iterable[str], home: str = "") -> Sources:
+    """Those of the modules, and of all that they import, that are the user's own files. The package
+    of `home` counts as such even if it is installed."""
+
+    def folders(package: str) -> list[Path]:
+        at_home = package == home.partition(".")[0] and package not in ZOO_PACKAGES
+        return [path.parent for path in _locations(package) if at_home or is_users_file(str(path))]
+
+    return _follow(modules, folders, in_functions_too=True)
 
 
 def is_users_file(path: str) -> bool:
@@ -107,10 +113,6 @@ def _imports_in(path: str, source: bytes, in_functions_too: bool) -> set[str]:
 
 def _zoo_folders(package: str) -> list[Path]:
     return [path.parent for path in _locations(package)] if package in ZOO_PACKAGES else []
-
-
-def _users_folders(package: str) -> list[Path]:
-    return [path.parent for path in _locations(package) if is_users_file(str(path))]
 
 
 def _locations(package: str) -> list[Path]:
