@@ -26,7 +26,8 @@ def test_worked_numbers():
     assert statistics.chance_of_beating([1, 3], [1, 2]) == 0.625
     assert statistics.rate_interval(np.ones(100, bool)) == pytest.approx((0.963, 1), abs=1e-3)
     exact = stats.binomtest(7, 50).proportion_ci()
-    assert statistics.mean_interval(np.repeat([1, 0], [7, 43]), (0, 1)) == pytest.approx(tuple(exact))
+    hits = np.repeat([1, 0], [7, 43])
+    assert statistics.mean_interval(hits, (0, 1)) == pytest.approx(tuple(exact))
 
 
 def test_too_little_data_gives_no_interval():
