@@ -35,6 +35,7 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         disable_env_checker: bool | None = None,  # make_vec hands it on; there is no checker here
         **keywords: Any,
     ) -> None:
+        self._renderer = Renderer()  # first, because Gymnasium 1.2 closes even a half-made env
         time_limit = None if max_episode_steps == -1 else max_episode_steps
         self.games = Games(num_envs, time_limit, **keywords)
         self.num_envs = self.games.count
@@ -45,7 +46,6 @@ class SnakeVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = spaces.Discrete(self.games.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._renderer = Renderer()
         stacked = keywords.get("frame_stack")
         self._history = FrameHistory(self.games.space, self.num_envs) if stacked else None
         self._all_games = np.ones(self.num_envs, bool)

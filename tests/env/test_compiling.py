@@ -45,6 +45,11 @@ print(digest.hexdigest())
 """
 
 
+@pytest.fixture(autouse=True)
+def cache_beside_the_source(monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+
+
 @pytest.fixture
 def copied_package():
     Path("caller.py").write_text(CALLER)
