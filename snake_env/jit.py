@@ -120,7 +120,3 @@ def _kind(value: Any) -> object:
 
 def bound_on_first_call(function: Function) -> Function:
     return function
-
-
-def bound_to(function: Function, *example_arguments: Any) -> Function:
-    return function

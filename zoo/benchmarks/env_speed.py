@@ -10,6 +10,12 @@ from snake_env import FrameStack, VectorFrameStack
 from snake_env.sb3 import SnakeVecEnv
 
 SNAKE = "Snake-v0"
+BLOCKS = {"walls": 0.15, "block": 2}
+BOARDS = {
+    "size 14": {"size": 14},
+    "one level of size 14": {"levels": {"count": 1, "size": 14} | BLOCKS},
+    "1,000 levels of size 10 to 14": {"levels": {"count": 1000, "size": [10, 14]} | BLOCKS},
+}
 
 
 def nearly_full(size: int) -> Work:
@@ -43,9 +49,13 @@ def main() -> None:
         report(f"`make_vec`, {count:,} envs", vector(make_vec(SNAKE, count)))
     report("1,024 envs, `frame_stack=5`", vector(make_vec(SNAKE, 1024, frame_stack=5)))
     report("1,024 envs, `VectorFrameStack`", vector(VectorFrameStack(make_vec(SNAKE, 1024), 5)))
-    for name in ("planes", "egocentric", "features", "pixels"):
+    for name in ("local", "planes", "egocentric", "features", "pixels"):
         report(f'`make`, `"{name}"`', single(make(SNAKE, observation=name)))
         report(f'1,024 envs, `"{name}"`', vector(make_vec(SNAKE, 1024, observation=name)))
+    for name in ("grid", "local"):
+        for boards, keywords in BOARDS.items():
+            envs = make_vec(SNAKE, 1024, observation=name, **keywords)
+            report(f'1,024 envs, `"{name}"`, {boards}', vector(envs))
     for count in (16, 1024):
         report(f"`SnakeVecEnv`, {count:,} envs", sb3_vector(SnakeVecEnv(count)))
     for mode in ("rgb_array", "ansi"):

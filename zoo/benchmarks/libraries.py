@@ -1,9 +1,9 @@
-"""Run the programs that docs/environment.md shows for other RL libraries, each from its own install.
+"""Run the programs that docs/environment.md shows for other RL libraries.
 
     python zoo/benchmarks/libraries.py CLEANRL_CHECKOUT [NAME ...]
 
-Each section under "Other libraries" that starts with `pip install` is run as written, in a throwaway
-virtual environment that holds the base install and PyTorch.
+Each section that has a `pip install` is run as written, in a throwaway virtual environment of its
+own that holds the base install and PyTorch.
 """
 
 import argparse
