@@ -18,7 +18,7 @@ SCRIPTED = {
     "random": "Any move, by chance",
     "greedy": "The shortest safe path to the fruit",
     "hamiltonian": "One fixed cycle through every cell",
-    "solver": "Shortest paths within one-way lanes; cannot lose",
+    "solver": "Plays any board; cannot lose on open floors or 2x2 blocks",
 }
 
 

@@ -9,11 +9,12 @@ from gymnasium import spaces
 from snake_agents.config import ChampionConfig
 from snake_agents.networks.q_network import QNetwork
 from snake_agents.planners.candidates import LENGTHS_COMPARED, PICTURE_PLANES, Candidates, propose
-from snake_agents.planners.lanes import no_lanes
-from snake_agents.planners.planner import PathFollower, plain_floor, require_planes
+from snake_agents.planners.planner import Batch, PathFollower, require_planes
 from snake_agents.planners.position import Positions
-from snake_agents.planners.search import Search
+from snake_agents.planners.search import search_on
 from snake_env.codes import Array
+from snake_env.errors import InputError
+from snake_env.levels import plain_board
 from snake_env.observations import PlaneLayout
 
 STEPS_PER_OUTPUT = 10.0  # keeps the network's output near 1
@@ -43,30 +44,36 @@ class Champion(PathFollower):
         assert observations.shape is not None
         self.shape = observations.shape[1:]
         if self.shape[0] != self.shape[1] or self.shape[0] % 2:
-            raise ValueError(f"a champion needs a square board with even sides, not {self.shape}")
+            raise InputError(f"a champion needs a square board with even sides, not {self.shape}")
         self.config = config
         pictures = spaces.Box(0, 255, (PICTURE_PLANES, *self.shape), np.uint8)
         self.network = QNetwork(pictures, spaces.Discrete(1), config.network)
         self.search_share = 1.0
+        self._walls = plain_board(self.shape).walls
+        self._careful_length = round(config.careful_from * np.count_nonzero(~self._walls))
+        self._places = PlaneLayout.egocentric(self._walls, compass=False).places
 
-    def use_board(self, walls: Array) -> None:
-        if walls.shape != self.shape:
-            raise ValueError(
-                f"this champion was trained on a board of size {self.shape}, not {walls.shape}; "
-                "solver plays any even size"
+    def check_boards(self, walls: Array) -> None:
+        if walls.shape[1:] != self.shape:
+            raise InputError(
+                f"this champion was trained on a board of size {self.shape}, not "
+                f"{walls.shape[1:]}; solver plays any size"
             )
-        self._careful_length = round(
-            self.config.careful_from * math.prod(plain_floor(walls, "champion"))
-        )
-        super().use_board(walls)
-        self._search = Search.on(self.offsets, no_lanes(walls.size))
-        self._places = PlaneLayout.egocentric(walls, compass=False).places
+        if (walls != self._walls).any():
+            raise InputError(
+                f"this champion plays only the open board of size {self.shape}, not a smaller one "
+                "or one with inner walls; solver plays any board"
+            )
 
-    def plan(self, positions: Positions, indices: list[int]) -> list[list[int]]:
+    def choose(self, batch: Batch) -> Array:
+        self.check_boards(batch.walls)
+        return super().choose(batch)
+
+    def plan(self, batch: Batch, boards: list[bytes], indices: list[int]) -> list[list[int]]:
         return [
             choice.path
             for first in range(0, len(indices), POSITIONS_AT_ONCE)
-            for choice in self.compare(positions, indices[first : first + POSITIONS_AT_ONCE])
+            for choice in self.compare(batch.positions, indices[first : first + POSITIONS_AT_ONCE])
         ]
 
     def compare(self, positions: Positions, indices: list[int]) -> list[Choice]:
@@ -78,7 +85,7 @@ class Champion(PathFollower):
             len(indices) * (1 + LENGTHS_COMPARED * wanted), math.prod(self.shape)
         )
         count = propose(
-            self._search,
+            search_on(*self.shape),
             self._places,
             positions,
             np.array(indices),

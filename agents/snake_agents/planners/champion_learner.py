@@ -88,6 +88,9 @@ class ChampionLearner:
         tensors.restore_training(arrays, self.network, self.network, self.optimizer)
         (self.steps, self.episodes), self.rng.bit_generator.state = values["counts"], values["rng"]
 
+    def start_from(self, weights: Arrays) -> None:
+        tensors.load_arrays(self.network, weights)
+
     def _play(self) -> list[tuple[list[Choice], bool]]:
         player = _Apprentice(*self._spaces, self.config)
         player.network, player.search_share = self.network, self.config.training_share
@@ -102,7 +105,7 @@ class ChampionLearner:
             observations, _, terminated, truncated, info = self.envs.step(actions)
             self.steps += int(np.count_nonzero(playing))
             if (ended := playing & (terminated | truncated)).any():
-                won |= ended & (info.get("outcome") == "won")
+                won |= ended & (info["outcome"] == "won")
                 self.tally.add("score", info["fruits"][ended].sum(), ended.sum())
                 playing &= ~ended
         self.episodes += count

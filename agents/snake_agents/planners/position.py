@@ -6,7 +6,9 @@ import numpy as np
 
 from snake_env import codes
 from snake_env.codes import Array
+from snake_env.errors import InputError
 from snake_env.jit import inlined, kernel
+from snake_env.levels import MAX_SIDE, MIN_SIDE
 from snake_env.rules import GAME
 
 ACTION_FOR_TURN = np.array([codes.FORWARD, codes.TURN_RIGHT, codes.FORWARD, codes.TURN_LEFT])
@@ -26,24 +28,36 @@ class Positions(NamedTuple):
 
 def decode(observations: Array, offsets: Array) -> Positions:
     count, _, rows, columns = observations.shape
-    positions = Positions.blank(count, rows * columns)
-    planes = np.ascontiguousarray(observations).reshape(count, codes.PLANE_COUNT, rows * columns)
-    if not _decode(planes, offsets, positions):
-        raise ValueError(
-            'this player needs Snake\'s "planes" observation; agent.make_env() gives the right env'
+    if min(rows, columns) >= MIN_SIDE and max(rows, columns) <= MAX_SIDE:
+        positions = Positions.blank(count, rows * columns)
+        planes = np.require(observations, requirements=["C", "W"]).reshape(
+            count, codes.PLANE_COUNT, -1
         )
-    return positions
+        if _decode(planes, offsets, positions):
+            return positions
+    raise InputError(
+        'this player needs Snake\'s "planes" observation, which shows one snake and at most one '
+        "fruit inside a wall; agent.make_env() gives the right env"
+    )
 
 
 @kernel
 def _decode(all_planes: Array, offsets: Array, positions: Positions) -> bool:
-    """False unless each observation shows one connected snake on the floor."""
+    """False unless each observation shows a game. The searches check no bounds: they rely on it."""
+    columns, cells = offsets[codes.DOWN], all_planes.shape[2]
     for index in range(len(all_planes)):
         planes, game = all_planes[index], positions.games[index]
         grid, links, trail = positions.grids[index], positions.links[index], positions.trails[index]
         game.food = game.head = codes.NO_CELL
+        walls = planes[codes.WALL_PLANE]
+        for cell in range(columns):
+            if not (walls[cell] and walls[cells - 1 - cell]):
+                return False
+        for cell in range(columns, cells, columns):
+            if not (walls[cell] and walls[cell - 1]):
+                return False
         for cell in range(len(grid)):
-            if planes[codes.WALL_PLANE, cell]:
+            if walls[cell]:
                 grid[cell] = codes.WALL
             elif planes[codes.SNAKE_PLANE, cell]:
                 grid[cell] = codes.BODY
@@ -52,6 +66,8 @@ def _decode(all_planes: Array, offsets: Array, positions: Positions) -> bool:
                 if planes[codes.HEAD_PLANE, cell]:
                     game.head = cell
             elif planes[codes.FOOD_PLANE, cell]:
+                if game.food != codes.NO_CELL:
+                    return False
                 grid[cell], game.food, trail[0] = codes.FOOD, cell, cell
         if game.head == codes.NO_CELL or game.length < 2:
             return False
@@ -66,6 +82,8 @@ def _decode(all_planes: Array, offsets: Array, positions: Positions) -> bool:
             else:
                 return False
         game.tail = cell
+        if links[trail[game.length - 1]] != game.heading:
+            return False
     return True
 
 

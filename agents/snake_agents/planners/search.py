@@ -6,21 +6,21 @@ There are three kinds of safe: on the lanes, with a way through all free cells t
 with any way to the tail.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from snake_agents.planners import cycles
-from snake_agents.planners.lanes import Lanes, conflict, touch
+from snake_agents.planners.lanes import Lanes, conflict, no_lanes, touch
 from snake_env import rules
 from snake_env.codes import BODY, DOWN, EMPTY, FOOD, HEAD, NO_CELL, WALL, Array, Record
-from snake_env.jit import inlined
+from snake_env.games import offsets_for
+from snake_env.jit import inlined, record
 
 ON_LANES, THROUGH_ALL, TO_TAIL = range(3)
 FAR = 2**30
-UNDO = np.dtype(
-    [(name, "i8") for name in ("options", "old_link", "old_heading", "touch0", "touch1")]
-)
+UNDO = record([(name, "i8") for name in ("options", "old_link", "old_heading", "touch0", "touch1")])
 
 
 class Search(NamedTuple):
@@ -37,15 +37,18 @@ class Search(NamedTuple):
     undo: Array  # UNDO, for each depth
     scratch: Array
 
-    @classmethod
-    def on(cls, offsets: Array, lanes: Lanes) -> "Search":
-        cells = len(lanes.exits)
-        trail, last_touch = np.zeros((2, 2 * cells + 2), np.int64)
-        free_after, distances, queue, needs = np.zeros((4, cells), np.int64)
-        undo, scratch = np.zeros(cells + 1, UNDO), np.zeros((cycles.SCRATCH_ROWS, cells), np.int32)
-        return cls(
-            offsets, lanes, trail, free_after, distances, queue, last_touch, needs, undo, scratch
-        )
+
+@functools.lru_cache(maxsize=8)
+def search_on(rows: int, columns: int) -> Search:
+    """Without lanes, for any board of this shape. No search keeps anything here between calls."""
+    cells = rows * columns
+    trail, last_touch = np.zeros(3 * cells, np.int64), np.zeros(2 * cells, np.int64)
+    free_after, distances, queue, needs = np.zeros((4, cells), np.int64)
+    undo, scratch = np.zeros(cells + 1, UNDO), np.zeros((cycles.SCRATCH_ROWS, cells), np.int32)
+    offsets, lanes = offsets_for(columns), no_lanes(cells)
+    return Search(
+        offsets, lanes, trail, free_after, distances, queue, last_touch, needs, undo, scratch
+    )
 
 
 @inlined
@@ -188,6 +191,7 @@ def _options(
         distance = search.distances[target]
         if (
             not search.lanes.exits[cell, direction]
+            or direction == game.heading ^ 2  # to a snake of two, its neck looks like its tail
             or distance >= steps_left
             or (distance == 0 and steps_left > 1)
             or (forced != NO_CELL and target != forced)
@@ -292,10 +296,11 @@ def straight_distance(offsets: Array, one: int, other: int) -> int:
 @inlined
 def stalling_step(search: Search, game: Record, grid: Array) -> int:
     """The cell to step to when there is no plan: the long way round to the tail, to make room."""
-    best, farthest = game.head + search.offsets[game.heading], -FAR
+    neck = game.head - search.offsets[game.heading]
+    best, farthest = neck, -FAR  # if every move is fatal; unlike a wall, the neck is on the floor
     for offset in search.offsets:
         target = game.head + offset
-        if rules.survives(game, grid, target):
+        if target != neck and rules.survives(game, grid, target):
             distance = straight_distance(search.offsets, target, game.tail)
             if target != game.tail and not _reaches_tail(search, game, grid, target):
                 distance = -1

@@ -1,118 +1,128 @@
-"""The scripted player that cannot lose."""
+"""The scripted player that cannot lose on open floors and on levels of 2x2 blocks."""
+
+from collections import defaultdict, deque
+from typing import NamedTuple
 
 import numpy as np
 
-from snake_agents.planners import search as searching
-from snake_agents.planners.lanes import conflict, make_lanes, mark_snake, touch
-from snake_agents.planners.planner import PathFollower, plain_floor
-from snake_agents.planners.position import Positions
-from snake_agents.planners.search import FAR, ON_LANES, Search
-from snake_env.codes import Array, Record
-from snake_env.jit import compiled, inlined
+from snake_agents.planners.lane_paths import plan_on_lanes
+from snake_agents.planners.lanes import NO_SKIP, Lanes, make_lanes, mark_snake
+from snake_agents.planners.memory import Memory
+from snake_agents.planners.planner import Batch, PathFollower
+from snake_agents.planners.rover import Rover, Scene
+from snake_agents.planners.search import search_on
+from snake_env.codes import WALL, Array
 
-EFFORT = 300  # moves tried for each length of path
-CANDIDATES = 8
+SKIP_BELOW = 0.35  # the share of the floor up to which a snake may pass a detour by
+SHORT = 4  # up to this length, a snake off the lanes looks through all its moves for a way on
+
+
+class Layouts(NamedTuple):
+    """The ways to lay lanes on a board, if any. A snake may keep to whichever it lies on."""
+
+    floor: int
+    skip_below: float  # a length
+    lanes: list[Lanes]
+    with_skips: list[Lanes]
+
+    @classmethod
+    def of(cls, walls: Array) -> "Layouts":
+        floor, lanes = int(np.count_nonzero(~walls)), make_lanes(walls)
+        if not lanes or (lanes[0].skips == NO_SKIP).all():
+            return cls(floor, 0, lanes, [])
+        # A straight snake that lies along the detours on one side is clear of those on the other.
+        lanes += [one.turned() for one in make_lanes(walls[::-1, ::-1])]
+        return cls(floor, SKIP_BELOW * floor, lanes, [one.with_skips() for one in lanes])
 
 
 class Solver(PathFollower):
     """Takes the shortest path it can find to each fruit that leaves the snake on one-way lanes.
 
-    Invariant: at the start and after every fruit, the snake keeps to the lanes of `lanes.py`, so it
-    is part of a cycle through every cell. Following that cycle reaches any fruit, with the
-    invariant intact, in no more steps than there are free cells. The solver takes no longer path,
-    so it neither crashes nor starves. This needs a floor with two even sides and no inner walls.
+    Invariant: after every fruit the snake keeps to the lanes of `lanes.py`, so it is part of a
+    cycle through the floor. Following that cycle reaches any fruit within two laps, with the
+    invariant intact. The solver takes no longer path, so it neither crashes nor starves.
 
-    From a position set up off the lanes it heads back to them, and promises nothing until then.
+    On a board without lanes, and from a position too far off them, the `Rover` plans instead.
     """
 
-    def use_board(self, walls: Array) -> None:
-        rows, columns = plain_floor(walls, "solver")
-        if rows % 2 or columns % 2:
-            raise ValueError(f"solver needs a floor with two even sides, not {rows}x{columns}")
-        super().use_board(walls)
-        self._clockwise, self._anticlockwise = (
-            Search.on(self.offsets, make_lanes(rows + 2, columns + 2, clockwise))
-            for clockwise in (True, False)
-        )
+    def __init__(self) -> None:
+        super().__init__()
+        self._layouts: Memory[Layouts] = Memory()
+        self._rover = Rover()
 
-    def plan(self, positions: Positions, indices: list[int]) -> list[list[int]]:
-        paths, lengths = _plan(self._clockwise, self._anticlockwise, positions, np.array(indices))
-        return [
-            path[:length].tolist() for path, length in zip(paths, lengths.tolist(), strict=True)
-        ]
+    def plan(self, batch: Batch, boards: list[bytes], indices: list[int]) -> list[list[int]]:
+        lengths = batch.positions.games["length"].tolist()
+        layouts: dict[bytes, Layouts] = {}
+        groups = defaultdict(list)
+        for index in indices:
+            if (board := boards[index]) not in layouts:
+                layouts[board] = self._layouts_of(board, batch.walls[index])
+            groups[board, lengths[index] < layouts[board].skip_below].append(index)
 
+        paths: dict[int, list[int]] = {}
+        for (board, skipping), group in groups.items():
+            floor, _, lanes, with_skips = layouts[board]
+            paths |= _lane_paths(batch, with_skips if skipping else lanes, floor, group)
+            for index in group:
+                if index not in paths:
+                    paths[index] = self._plan_off_lanes(batch, board, layouts[board], index)
+        return [paths[index] for index in indices]
 
-@compiled
-def _plan(
-    clockwise: Search, anticlockwise: Search, positions: Positions, indices: Array
-) -> tuple[Array, Array]:
-    paths = np.zeros((len(indices), positions.grids.shape[1]), np.int64)
-    found = np.zeros((CANDIDATES, paths.shape[1]), np.int64)
-    lengths = np.ones(len(indices), np.int64)
-    for row, index in enumerate(indices):
-        game, grid, links = positions.games[index], positions.grids[index], positions.links[index]
-        search, kept_from = clockwise, FAR
-        for option in (clockwise, anticlockwise):
-            searching.load(option, game, grid, positions.trails[index, 1:])
-            on_lanes = mark_snake(option.lanes, option.last_touch, option.trail, game.length, links)
-            if on_lanes < kept_from:
-                search, kept_from = option, on_lanes
+    def _layouts_of(self, board: bytes, walls: Array) -> Layouts:
+        if (layouts := self._layouts.get(board)) is None:
+            layouts = Layouts.of(walls)
+            size = sum(array.nbytes for lanes in layouts.lanes for array in lanes)
+            self._layouts.put(board, layouts, size)
+        return layouts
 
-        longest = len(grid)
-        if kept_from == 0:
-            lengths[row] = longest = _follow_cycle(search, game, paths[row])
-            mark_snake(search.lanes, search.last_touch, search.trail, game.length, links)
-        else:
-            paths[row, 0] = searching.stalling_step(search, game, grid)
-        nearest = searching.straight_distance(search.offsets, game.head, game.food)
-        for steps in range(nearest, longest + 1, 2):
-            if steps <= kept_from:
-                continue
-            effort = EFFORT + 2 * steps
-            count = searching.find_paths(search, game, grid, links, ON_LANES, steps, effort, found)
-            if count:
-                best = _best_placed(search, grid, game.length, found[:count, :steps])
-                for move in range(steps):
-                    paths[row, move] = found[best, move]
-                lengths[row] = steps
-                break
-    return paths, lengths
+    def _plan_off_lanes(
+        self, batch: Batch, board: bytes, layouts: Layouts, index: int
+    ) -> list[int]:
+        game, grid = batch.positions.games[index], batch.positions.grids[index]
+        snake = batch.positions.trails[index, 1 : 1 + game["length"]].astype(np.int32)
+        scene = Scene(grid, batch.offsets, snake, int(game["food"]), layouts.floor)
+        if layouts.lanes and len(snake) <= SHORT and (way := _way_onto_lanes(layouts.lanes, scene)):
+            return way
+        path: list[int] = self._rover.plan(board, scene).tolist()
+        return path
 
 
-@inlined
-def _best_placed(search: Search, grid: Array, length: int, paths: Array) -> int:
-    """The path after which the next fruit is nearest on average."""
-    best, nearest, steps = 0, np.inf, paths.shape[1]
-    for candidate in range(len(paths)):
-        searching.extend_trail(search, length, paths[candidate])
-        snake = search.trail[steps - 1 : length + steps]
-        distance = searching.measure_reach(search, grid, snake, search.distances)
-        if distance < nearest:
-            best, nearest = candidate, distance
-    return best
+def _lane_paths(
+    batch: Batch, layouts: list[Lanes], floor: int, waiting: list[int]
+) -> dict[int, list[int]]:
+    """Paths for the snakes that are on one of these lanes, or can be by the time that they eat."""
+    paths = {}
+    for rejoining in (False, True):
+        for lanes in layouts:
+            search = search_on(*batch.walls.shape[1:])._replace(lanes=lanes)
+            rows, lengths = plan_on_lanes(
+                search, batch.positions, np.array(waiting), floor, rejoining
+            )
+            for index, row, length in zip(waiting, rows, lengths.tolist(), strict=True):
+                if length:
+                    paths[index] = row[:length].tolist()
+            if not (waiting := [index for index in waiting if index not in paths]):
+                return paths
+    return paths
 
 
-@inlined
-def _follow_cycle(search: Search, game: Record, path: Array) -> int:
-    """Walk to the fruit as if the tail stood still. An exit is always open; no cell repeats."""
-    searching.measure_distances(search, game.food, 0)
-    lanes, trail, visited = search.lanes, search.trail, search.needs
-    for cell in range(len(visited)):
-        visited[cell] = search.free_after[cell] > 0
-    cell, steps = game.head, 0
-    while cell != game.food:
-        best, nearest = cell, FAR + 1
-        for direction in range(4):
-            target = cell + search.offsets[direction]
-            if (
-                lanes.exits[cell, direction]
-                and not visited[target]
-                and search.distances[target] < nearest
-                and conflict(lanes, search.last_touch, trail, cell, target) < 0
-            ):
-                best, nearest = target, search.distances[target]
-        cell = path[steps] = trail[game.length + steps] = best
-        visited[cell] = True
-        touch(lanes, search.last_touch, cell, game.length + steps)
-        steps += 1
-    return steps
+def _way_onto_lanes(layouts: list[Lanes], scene: Scene) -> list[int]:
+    """The fewest moves that put the snake on some lanes without eating; empty if none do."""
+    grid, length, steps = scene.grid, len(scene.snake), scene.offsets.tolist()
+    last_touch, links = np.empty(2 * len(grid), np.int64), np.empty(len(grid), np.int64)
+    trails, seen = deque([scene.snake.tolist()]), set()
+    while trails:
+        trail = trails.popleft()
+        body = tuple(trail[-length:])
+        if body in seen:
+            continue
+        seen.add(body)
+        links[list(body[:-1])] = [steps.index(step) for step in np.diff(body)]
+        if any(
+            not mark_snake(lanes, last_touch, np.array(body), length, links) for lanes in layouts
+        ):
+            return list(trail[length:])
+        for target in (body[-1] + step for step in steps):
+            if grid[target] != WALL and target not in (scene.fruit, body[-2], *body[1:]):
+                trails.append([*trail, target])
+    return []
