@@ -6,8 +6,11 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.wrappers import TransformObservation
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 import snake_zoo
 from snake_env.errors import InputError
@@ -40,6 +43,16 @@ def test_sb3_models_and_their_zips_play_as_they_do_by_hand(algorithm):
     games = snake_zoo.evaluate("model.zip", 4, env={"max_idle_steps": 30}, trust=True)
     assert games.lengths.tolist() == expected
     assert ("masks" in games.method) == (algorithm is MaskablePPO)
+
+
+def test_a_model_sees_observations_normalised_as_in_its_training():
+    envs = VecNormalize(make_vec_env("CartPole-v1"))
+    envs.obs_rms.mean[:], envs.obs_rms.var[:] = 0.05, 1e-3
+    model = PPO("MlpPolicy", envs, seed=0)
+    normalised = TransformObservation(gymnasium.make("CartPole-v1"), envs.normalize_obs, None)
+    expected = lengths_by_hand(model, normalised, 4)
+    assert snake_zoo.evaluate(model, 4).lengths.tolist() == expected
+    assert lengths_by_hand(model, normalised.env, 4) != expected
 
 
 def test_a_zip_needs_trust_and_an_env_that_fits():

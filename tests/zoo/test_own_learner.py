@@ -30,7 +30,12 @@ def q_learning(make_env, seed, epsilon=0.3):
 
 
 def test_it_learns_for_exactly_the_budget_and_repeats_with_its_seed():
-    runs = [snake_zoo.train(q_learning, seed, steps=5000, env=LAKE) for seed in (1, 1, 2)]
+    learners = [
+        (q_learning, 1),
+        (lambda make_env, seed: q_learning(make_env, seed), 1),
+        (q_learning, 2),
+    ]
+    runs = [snake_zoo.train(learner, seed, steps=5000, env=LAKE) for learner, seed in learners]
     first, again, other = ([row | {"seconds": 0} for row in run.metrics] for run in runs)
     assert first == again != other
     assert (runs[0].metadata.steps, runs[0].score, runs[0].remarks) == (5000, 1, [])
@@ -94,6 +99,13 @@ def silent(make_env, seed):
             yield
 
 
+def without_yield(make_env, seed):
+    env = make_env()
+    while True:
+        env.reset()
+        env.step(0)
+
+
 def stuck(make_env, seed):
     make_env().step(0)
     while True:
@@ -131,7 +143,8 @@ def seedless(make_env):
         (table_yielder, {"steps": 500}, "must yield a function.*not ndarray"),
         (vague, {"steps": 500}, "one integer action"),
         (seedless, {"steps": 500}, "make_env and seed"),
-        (lambda make_env, seed: None, {"steps": 500}, "a learner is a generator"),
+        (without_yield, {"steps": 500}, "never yielded a policy, and was stopped after 500 steps"),
+        (lambda observation: 0, {"steps": 500}, "a learner is a generator"),
     ],
 )
 def test_mistakes_get_a_message(learner, budget, message, monkeypatch):

@@ -43,12 +43,15 @@ class ObjectPlayer:
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         self._taken = None if takes_any else set(parameters)
         self.wants_masks = getattr(model, "wants_masks", "action_masks" in parameters)
+        self._normalizer = getattr(model, "get_vec_normalize_env", lambda: None)()
 
     def predict(self, observation: Any, **keywords: Any) -> Any:
         if self._taken is not None:
             keywords = {key: value for key, value in keywords.items() if key in self._taken}
-        if isinstance(observation, np.ndarray) and isinstance(observation.flat[0], dict):
+        if getattr(observation, "dtype", None) == np.object_:  # a batch of a Dict space's
             observation = {key: np.array([o[key] for o in observation]) for key in observation[0]}
+        if self._normalizer is not None:
+            observation = self._normalizer.normalize_obs(observation)
         return self.model.predict(observation, **keywords)
 
 

@@ -19,6 +19,7 @@ from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, RECIPES, SCRIPTED, Source, is_path, nearest
 from snake_zoo.kinds import make_player
 from snake_zoo.runs import foreign
+from snake_zoo.runs.recipe import env_table
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.tasks import Task, task_for
 
@@ -114,9 +115,7 @@ def as_agent(source: Any, env: Mapping[str, Any] | None = None, trust: bool = Fa
 
     "module:object" imports code, so this is only for what the user typed or passed.
     """
-    if not isinstance(env, Mapping | None):
-        raise InputError(f'`env` is a dict, such as {{"id": "Snake-v0", "size": 12}}, not {env!r}')
-    changes = dict(env or {})
+    changes = env_table(env)
     if isinstance(source, ZooAgent):
         return source.on(**changes) if changes else source
     if _is_zip(source):
@@ -140,12 +139,18 @@ def is_agent_source(source: Any) -> bool:
 
 
 def is_learner(source: Any) -> bool:
-    """Whether calling it gives a generator."""
-    while isinstance(source, functools.partial):
-        source = source.func
-    if callable(source) and not inspect.isroutine(source) and not isinstance(source, type):
-        source = type(source).__call__
-    return inspect.isgeneratorfunction(inspect.unwrap(source))
+    """A generator function, or any function that needs two arguments where a policy takes one."""
+    if not callable(source) or isinstance(source, type) or hasattr(source, "predict"):
+        return False
+    return inspect.isgeneratorfunction(source) or (takes(source, 2) and not takes(source, 1))
+
+
+def takes(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except (TypeError, ValueError):  # ValueError: a built-in that has no signature
+        return False
+    return True
 
 
 def name_of(source: Any) -> str:
@@ -193,12 +198,8 @@ def _own_agent(name: str, policy: Any, changes: Mapping[str, Any]) -> ZooAgent:
     if is_learner(policy):
         raise InputError(f"{name} is a learner, not an agent; train or compare it")
     if isinstance(policy, type):
-        try:
-            inspect.signature(policy).bind()
-        except TypeError:
-            raise InputError(
-                f"{name} must be an object, or a class that needs no arguments"
-            ) from None
+        if not takes(policy, 0):
+            raise InputError(f"{name} must be an object, or a class that needs no arguments")
         policy = policy()
     task = changed_task(foreign.task_of(policy, name, changes), changes)
     with task.make() as env:

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import ctypes
 import functools
-import inspect
 import math
 import threading
 import time
@@ -21,15 +20,15 @@ from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Tally
 from snake_env.errors import InputError
 from snake_zoo.runs.clock import Clock
 from snake_zoo.runs.foreign import as_player
-from snake_zoo.runs.loading import changed_task, is_learner, name_of
+from snake_zoo.runs.loading import changed_task, name_of, takes
+from snake_zoo.runs.loading import is_learner as is_learner
 from snake_zoo.runs.recipe import Overrides, Recipe, build_recipe
 from snake_zoo.runs.session import Session
 from snake_zoo.tasks import Task, task_for
 from snake_zoo.tasks.vectors import autoreset_mode
 
-__all__ = ["OwnConfig", "OwnLearner", "OwnSession", "is_learner", "own_recipe"]
-
 LearnerFunction = Callable[..., Generator[Any, None, None]]
+KEEP_LAST = {"evaluation.keep": "last"}  # what it yields may go on changing, so none can be kept
 ROUND_SECONDS = 0.1
 FIRST_STEP_SECONDS = 60.0  # for imports and set-up, before it is taken not to use `make_env`
 IDLE_YIELDS = 100_000  # in a row without a step, after which it is taken to have finished
@@ -48,18 +47,24 @@ def own_recipe(
 ) -> Recipe:
     """It plays on `env`, by default Snake, changed by its `env_keywords` and then `overrides`."""
     name = name or name_of(function)
-    try:
-        inspect.signature(function).bind(None, 0)
-    except TypeError:
-        raise InputError(f"the learner {name} must take two arguments: make_env and seed") from None
+    if not takes(function, 2):
+        raise InputError(f"the learner {name} must take two arguments: make_env and seed")
     described: Any = function
     while isinstance(described, functools.partial) and not hasattr(described, "env_keywords"):
         described = described.func
     task = changed_task(task_for(env), getattr(described, "env_keywords", {}))
     table = {"name": name, "env": task.model_dump(), "agent": {"kind": "own"}}
-    # What it yields may go on changing, so an earlier policy cannot be kept.
-    changes = {**(overrides or {}), "evaluation.keep": "last"}
+    changes = {**(overrides or {}), **KEEP_LAST}
     return build_recipe(table | {"budget": {"minutes": 1.0}}, changes, Path(), name)
+
+
+def _policies(function: Any, make_env: Any, seed: int) -> Generator[Any, None, None]:
+    """Even a function with no `yield` in it runs only when asked, and so under the budget."""
+    result = function(make_env, seed)
+    if isinstance(result, Iterator):
+        yield from result
+    elif result is not None:
+        yield result
 
 
 class _BudgetSpent(BaseException):
@@ -81,7 +86,7 @@ class OwnLearner:
         self._rng = np.random.default_rng(recipe.seed)
         with recipe.env.make() as env:
             self._observations = env.observation_space
-        self._generator = function(self.make_env, recipe.seed)
+        self._generator = _policies(function, self.make_env, recipe.seed)
         self._policy: Any = None
         self._budget, self._deadline = Budget(), math.inf
         self._idle_yields = 0

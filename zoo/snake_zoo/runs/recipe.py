@@ -230,8 +230,14 @@ def budget_overrides(steps: int | None, minutes: float | None) -> dict[str, Any]
     return {key: value for key, value in given.items() if value is not None}
 
 
+def env_table(env: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(env, Mapping | None):
+        raise InputError(f'`env` is a dict, such as {{"id": "Snake-v0", "size": 12}}, not {env!r}')
+    return dict(env or {})
+
+
 def env_overrides(env: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {f"env.{key}": value for key, value in (env or {}).items()}
+    return {f"env.{key}": value for key, value in env_table(env).items()}
 
 
 def _full_key(key: str, table: dict[str, Any]) -> list[str]:

@@ -123,8 +123,8 @@ class Session:
         return not self.clock.is_wall or self._evaluating_seconds <= allowance
 
     def _counts(self) -> Row:
-        learner = self.learner
-        return {"steps": learner.steps, "episodes": learner.episodes, "seconds": self.clock.seconds}
+        steps, episodes = int(self.learner.steps), int(self.learner.episodes)
+        return {"steps": steps, "episodes": episodes, "seconds": self.clock.seconds}
 
     def _record(self, evaluate: bool) -> None:
         row = self.learner.tally.take_means() | self._counts()

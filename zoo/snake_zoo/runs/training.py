@@ -17,7 +17,13 @@ from snake_zoo.kinds import make_learner, using_threads
 from snake_zoo.runs import warm_start
 from snake_zoo.runs.clock import Clock
 from snake_zoo.runs.loading import ZooAgent, import_object, is_import_name, is_learner
-from snake_zoo.runs.own_learner import LearnerFunction, OwnLearner, OwnSession, own_recipe
+from snake_zoo.runs.own_learner import (
+    KEEP_LAST,
+    LearnerFunction,
+    OwnLearner,
+    OwnSession,
+    own_recipe,
+)
 from snake_zoo.runs.recipe import (
     Overrides,
     Recipe,
@@ -69,6 +75,8 @@ def train(
         if not is_learner(recipe):
             raise InputError("a learner is a generator: it takes make_env and seed, and yields")
         learner, recipe = recipe, own_recipe(recipe, None, changes)
+    if learner is not None:
+        changes |= KEEP_LAST
 
     def say(remarks: list[str]) -> None:
         for remark in remarks:
