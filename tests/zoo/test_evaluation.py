@@ -117,12 +117,44 @@ def test_an_evaluation_shows_itself_and_is_saved():
     assert (first["seed"], first["steps"], first["outcome"]) == ("7", "4", "wall")
 
 
-def test_games_on_a_large_lake_share_one_transition_table():
+@pytest.mark.parametrize(
+    "lake",
+    [
+        {"map_name": "8x8"},
+        {"time_left": 5, "max_episode_steps": 12, "success_rate": 0.6},
+        {"desc": ["SFS", "FHS", "SFG"], "success_rate": 0.9, "reward_schedule": [1, -0.2, -0.01]},
+    ],
+)
+def test_lake_games_are_those_of_the_real_env(lake):
+    def player(observation):
+        return int(np.sum(observation)) % 2 + 1 if np.sum(observation) % 7 else 3
+
+    games = snake_zoo.evaluate(player, 150, seed=3, env={"id": "FrozenLake-v1"} | lake)
+    env, played = games.task.make(), []
+    for seed in range(3, 153):
+        observation, _ = env.reset(seed=seed)
+        score, steps, ended = 0.0, 0, False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(player(observation))
+            score, steps, ended = score + reward, steps + 1, terminated or truncated
+        letter = env.unwrapped.desc.flat[env.unwrapped.s]
+        played.append((score, steps, {b"G": "won", b"H": "hole"}.get(letter, "time limit")))
+    assert list(zip(games.scores, games.lengths, games.outcomes, strict=True)) == played
+    assert len(set(played)) > 2
+
+
+def test_a_player_that_draws_lots_gets_no_exact_score():
+    rng, lake = np.random.default_rng(0), {"id": "FrozenLake-v1"}
+    assert snake_zoo.evaluate(lambda cell: int(rng.random() < 0.05), 5, env=lake).exact == {}
+    assert snake_zoo.evaluate(lambda cell: 1, 5, env=lake).exact["exact"] > 0
+
+
+def test_envs_on_a_large_lake_share_one_transition_table():
     task = task_for({"id": "FrozenLake-v1", "desc": {"size": 40}}).resolved(Path())
     peaks = []
     for count in (1, 50):
         tracemalloc.start()
-        task.start_games(count, 0)
+        task.make_vec(count)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]

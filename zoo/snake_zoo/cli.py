@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -131,12 +132,13 @@ def train(
         _print_json(run.to_json())
         return
     print(run.summary())
-    if run.was_finished:
-        print(f"To train it further, into a new folder, use --from {run.resolve()}")
-    elif run.recipe.kind.code:
-        print(f"Saved in {run}. Next: snake-zoo eval, watch or plot with that folder.")
-    else:
+    if not run.recipe.kind.code:
         print(f"Its metrics are in {run}.")
+    elif run.was_finished:
+        folder = shlex.quote(str(run.resolve()))
+        print(f"To train it further: snake-zoo train {folder}/recipe.toml --from {folder}")
+    else:
+        print(f"Saved in {run}. Next: snake-zoo eval, watch or plot with that folder.")
 
 
 @app.command("eval")

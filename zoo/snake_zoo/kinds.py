@@ -259,9 +259,9 @@ def using_threads(recipe: "Recipe") -> Iterator[None]:
 
 
 def _spaces(recipe: "Recipe") -> tuple[Any, Any]:
-    with recipe.env.make() as env:
-        spaces = as_arrays(env.observation_space), env.action_space
-    return spaces
+    env = recipe.env.make()
+    env.close()
+    return as_arrays(env.observation_space), env.action_space
 
 
 def _no_larger_than(weights: Arrays) -> contextlib.AbstractContextManager[Any]:

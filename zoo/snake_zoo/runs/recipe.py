@@ -73,7 +73,8 @@ class Recipe(Settings):
 
     @property
     def method(self) -> str:
-        return self.kind.method
+        helped = getattr(self.agent, "exploring_starts", False)
+        return self.kind.method + (", exploring starts" if helped else "")
 
     @property
     def test_env(self) -> Task | None:

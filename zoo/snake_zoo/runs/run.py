@@ -55,14 +55,14 @@ class Run(_Path):
     @functools.cached_property
     def exact(self) -> dict[str, float]:
         """The true score and the optimum, where they can be known."""
-        task = self.recipe.env
-        return {} if task.model() is None else task.exact(self.agent)
+        task, has_agent = self.recipe.env, self.recipe.kind.code or "agent" in vars(self)
+        return task.exact(self.agent) if has_agent and task.model() is not None else {}
 
     @functools.cached_property
     def remarks(self) -> list[str]:
         """What the user should know of the result."""
         task = self.recipe.env
-        remarks = task.verdict(self.exact) or self._against_chance()
+        remarks = (task.verdict(self.exact) if self.exact else []) or self._against_chance()
         if RunFolder(self).has_spare_metrics():
             remarks.append(f"{METRICS} is open elsewhere, so the rows are in {SPARE_METRICS}.")
         return remarks

@@ -18,6 +18,7 @@ from snake_env.checks import one_of
 from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_env.textfiles import read_map
+from snake_zoo.tasks.lake_games import LakeGames
 from snake_zoo.tasks.task import Env, Task, map_source
 
 MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
@@ -75,9 +76,14 @@ class LakeTask(Task):
         rows = self.settings.get("desc") or MAPS[self.settings["map_name"]]
         return np.asarray(rows, dtype="c")
 
-    def outcome(self, env: Env, terminated: bool, info: dict[str, Any]) -> str:
-        lake: Any = env.unwrapped
-        return {b"G": "won", b"H": "hole"}.get(lake.desc.flat[lake.s], "time limit")
+    @property
+    def games_at_once(self) -> int:
+        return 10_000
+
+    def start_games(self, count: int, seed: int) -> LakeGames:
+        model = self.model()
+        assert model is not None
+        return LakeGames(model, self.grid(), count, seed)
 
     def wrap(self, env: Env) -> Env:
         return TimeLeft(env, self.keywords["time_left"]) if "time_left" in self.keywords else env

@@ -16,7 +16,7 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 from pydantic import BaseModel, ConfigDict
 
-from snake_agents.agent import Player, checked_actions
+from snake_agents.agent import Agent, Player, checked_actions
 from snake_agents.tabular import exact
 from snake_agents.tabular.model import Model, model_of
 from snake_env.checks import whole_number
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Env = gymnasium.Env[Any, Any]
 DEFAULT_TIME_LIMIT = 1000  # for envs that have none, where a greedy policy may walk for ever
 MAX_TIME_LIMIT = 10_000_000
+SAMENESS_MOVES = 500  # that a user's player must repeat, to be scored exactly
 
 
 class Task(BaseModel):
@@ -268,8 +269,14 @@ class Task(BaseModel):
     def exact_score(self, player: Player) -> float | None:
         if (model := self.model()) is None:
             return None
-        actions = model.outcomes.shape[1]
-        policy, _ = checked_actions(player, actions, model.observations(), None, True)
+        actions, states = model.outcomes.shape[1], model.observations()
+        policy, memory = checked_actions(player, actions, states, None, True)
+        if not isinstance(getattr(player, "policy", player), Agent):
+            # A user's player may remember or draw lots, and then no one table describes it.
+            repeats = range(math.ceil(SAMENESS_MOVES / len(states)))
+            again = (checked_actions(player, actions, states, None, True)[0] for _ in repeats)
+            if memory is not None or any((each != policy).any() for each in again):
+                return None
         return exact.policy_return(model, policy)
 
     def exact(self, player: Player) -> dict[str, float]:
