@@ -93,6 +93,23 @@ def test_a_native_vector_form_trains_unless_a_wrapper_would_be_lost():
     assert envs.step(np.zeros(2, int))[1].tolist() == [0.5, 0.5]
 
 
+def test_a_native_form_without_the_envs_masks_gives_way_to_one_with_them():
+    class Masked(CartPoleEnv):
+        def action_masks(self):
+            return [True, False]
+
+    def native(num_envs):
+        return CartPoleVectorEnv(num_envs)
+
+    gymnasium.register("Masked-v0", Masked, vector_entry_point=native)
+    gymnasium.register("Bare-v0", CartPoleEnv, vector_entry_point=native)
+    masked, bare = (
+        task_for({"id": name}).resolved(Path()).make_vec(2) for name in ("Masked-v0", "Bare-v0")
+    )
+    assert masked.action_masks().tolist() == [[True, False]] * 2
+    assert type(bare.unwrapped) is CartPoleVectorEnv
+
+
 def test_a_wrapped_snake_is_scored_as_snake():
     def shaped(**keywords):
         env = gymnasium.make("Snake-v0", **keywords)

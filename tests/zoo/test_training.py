@@ -13,6 +13,7 @@ import snake_zoo
 from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES
 from snake_zoo.runs import session
+from snake_zoo.runs.recipe import read_recipe
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.viewing.progress import showing_progress
 
@@ -107,6 +108,14 @@ def test_ppo_learns_and_reports_figures_of_its_own():
     run = snake_zoo.train("sb3-ppo-snake", steps=25_000, overrides=overrides)
     assert run.score > 5
     assert {"approx_kl", "explained_variance"} <= run.metrics[-1].keys()
+
+
+def test_ppo_can_be_tuned():
+    small = {"num_envs": 4, "batch_size": 64, "evaluation.count": 1, "evaluation.episodes": 2}
+    snake_zoo.tune("sb3-ppo-snake", trials=2, steps=128, overrides=small, episodes=2, out="study")
+    best, usual = (read_recipe(name, small) for name in ("study/best.toml", "sb3-ppo-snake"))
+    assert best.agent.kind == "sb3-ppo"
+    assert best.agent.learning_rate != usual.agent.learning_rate
 
 
 def test_ctrl_c_kill_9_and_the_lock_with_real_processes(start, wait_for):
@@ -348,6 +357,8 @@ def test_a_run_no_better_than_chance_says_so(capsys):
     assert "no better than random play" in capsys.readouterr().err
     assert "no better than random play" in bad._repr_html_()
     assert snake_zoo.train("sarsa-snake", steps=20_000, overrides=BRIEF).remarks == []
+    noisy = {"env": {"id": "Blackjack-v1"}, "overrides": {"evaluation.count": 1}}
+    assert snake_zoo.train("sarsa-frozenlake", steps=20_000, **noisy).remarks == []
 
 
 @pytest.mark.parametrize(

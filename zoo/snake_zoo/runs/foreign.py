@@ -105,7 +105,7 @@ def task_of(policy: Any, name: str, changes: Mapping[str, Any]) -> Task:
         for table in kind.candidates(policy.observation_space):
             try:
                 task = task_for(table)
-                if set(changes) <= (task._known_keywords() or set()) | {"max_episode_steps"}:
+                if set(changes) <= (task.known_keywords() or set()) | {"max_episode_steps"}:
                     task = task.updated(**changes).resolved(Path())
                     require_spaces(policy, name, task.make())
                     fitting.setdefault(f"{task.title} {task.view}", task)

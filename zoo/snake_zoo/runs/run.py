@@ -15,6 +15,7 @@ from snake_zoo.runs.recipe import Recipe
 from snake_zoo.runs.run_folder import METRICS, SPARE_METRICS, Metadata, Row, RunFolder
 
 RANDOM_GAMES = 30
+MORE_RANDOM_GAMES, MORE_RANDOM_STEPS = 2000, 20_000  # where those few leave it in doubt
 
 if TYPE_CHECKING:
     _Path = Path
@@ -100,13 +101,19 @@ class Run(_Path):
         task = self.recipe.env
         with task.make_many(1)[0] as env:
             player = _RandomPlayer(int(env.action_space.n), task.masks_are_rules)  # type: ignore[attr-defined]
-        scores = play(player, task, RANDOM_GAMES, CHECKPOINT_SEED).scores
-        if self.score > scores.mean() + 2 * scores.std() / np.sqrt(RANDOM_GAMES):
+        games = play(player, task, RANDOM_GAMES, CHECKPOINT_SEED)
+        more = int(min(MORE_RANDOM_GAMES, MORE_RANDOM_STEPS / games.lengths.mean()))
+        if not self._beats(games.scores) and more > RANDOM_GAMES:
+            games = play(player, task, more, CHECKPOINT_SEED)
+        if self._beats(scores := games.scores):
             return []
         return [
             f"This agent is no better than random play: {task.score_name} {self.score:.4g} against "
             f"{scores.mean():.4g}. Try a larger budget or other settings, and plot its curves."
         ]
+
+    def _beats(self, scores: Array) -> bool:
+        return bool(self.score > scores.mean() + 2 * scores.std() / np.sqrt(len(scores)))
 
 
 class _RandomPlayer:

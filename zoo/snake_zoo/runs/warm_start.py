@@ -18,7 +18,10 @@ def source_name(source: Any) -> str:
     if isinstance(source, ZooAgent) and source.folder is not None:
         source = source.folder
     if not isinstance(source, str | Path) or source in SCRIPTED or str(source).endswith(".zip"):
-        raise InputError("`start_from` takes a pretrained agent's name or a run folder")
+        raise InputError(
+            "`start_from` takes a pretrained agent's name or a run folder. To go on with a "
+            "Stable-Baselines3 zip, load it in a learner of your own"
+        )
     path = Path(source).expanduser().resolve()
     built_in = (name for name, folder in PRETRAINED.items() if folder.resolve() == path)
     return next(built_in, str(path)) if is_path(source) else str(source)

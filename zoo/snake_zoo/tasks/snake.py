@@ -157,7 +157,7 @@ class SnakeTask(WrappedSnakeTask):
 
         return Games
 
-    def _known_keywords(self) -> set[str]:
+    def known_keywords(self) -> set[str]:
         return set(inspect.getfullargspec(self._creator()).kwonlyargs)
 
     def make_vec(

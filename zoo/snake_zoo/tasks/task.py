@@ -193,12 +193,12 @@ class Task(BaseModel):
         parameters = inspect.signature(self._creator()).parameters.values()
         return {each.name: each.default for each in parameters if each.default is not each.empty}
 
-    def _known_keywords(self) -> set[str] | None:
+    def known_keywords(self) -> set[str] | None:
         signature = inspect.getfullargspec(self._creator())
         return None if signature.varkw else {*signature.args, *signature.kwonlyargs} - {"self"}
 
     def _require_known_keywords(self) -> None:
-        if (known := self._known_keywords()) is None:
+        if (known := self.known_keywords()) is None:
             return
         known = (known | {"id", "max_episode_steps", *self.own_keywords}) - {"render_mode"}
         for key in self.keywords.keys() - known:
@@ -238,8 +238,10 @@ class Task(BaseModel):
         wrapped = spec.additional_wrappers or self.env_keywords != self.keywords
         # Gymnasium's own native forms cannot seed one game, which resuming exactly needs.
         if spec.vector_entry_point and not wrapped and not self._is_gymnasiums:
-            native = vectors.native(self.id, num_envs, self.keywords)
-            if native is not None and vectors.autoreset_mode(native) is mode:
+            keywords = self.keywords
+            if spec.max_episode_steps is None and self.limits == Task(id=self.id).limits:
+                keywords.pop("max_episode_steps", None)  # the zoo's own limit, for evaluations
+            if (native := vectors.native(self.make(), num_envs, mode, keywords)) is not None:
                 return native
         return vectors.side_by_side(self.make_many(num_envs), mode)
 

@@ -26,13 +26,22 @@ def side_by_side(envs: list[Env], mode: AutoresetMode) -> VectorEnv[Any, Any, An
     return kind(makers(envs), autoreset_mode=mode)
 
 
-def native(env_id: str, count: int, keywords: Mapping[str, Any]) -> VectorEnv[Any, Any, Any] | None:
-    """None if the native form takes no time limit and the env has been given one."""
+def native(
+    single: Env, count: int, mode: AutoresetMode, keywords: Mapping[str, Any]
+) -> VectorEnv[Any, Any, Any] | None:
+    """The registered vector form of `single`, unless it lacks something that is needed."""
+    assert single.spec is not None
+    has_masks, space = single.has_wrapper_attr("action_masks"), as_arrays(single.observation_space)
+    single.close()
     try:
-        envs = gymnasium.make_vec(env_id, count, "vector_entry_point", **keywords)
+        envs = gymnasium.make_vec(single.spec.id, count, "vector_entry_point", **keywords)
     except TypeError as error:
         if "max_episode_steps" not in str(error):
             raise
+        return None
+    lacks_masks = has_masks and not hasattr(envs.unwrapped, "action_masks")
+    if lacks_masks or autoreset_mode(envs) is not mode or envs.single_observation_space != space:
+        envs.close()
         return None
     return _SeededOnce(envs)
 
