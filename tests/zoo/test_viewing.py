@@ -1,4 +1,5 @@
 import io
+import time
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def test_a_table_that_sees_the_time_is_drawn_at_three_times():
     found = snake_zoo.plot(run, "out")
     titles = [axes.get_title() for axes in found.figures["policy"].axes[:3]]
     assert [title.endswith("steps left") for title in titles] == [True] * 3
-    assert found.q_table[0]["steps left"].endswith("to 100")
+    assert found.q_table[0]["steps left"] == "76 to 80"
     assert [path.name for path in found.files] == ["curves.png", "policy.png", "q-table.csv"]
     assert Image.open(snake_zoo.replay(run, values=True).save("game.gif")).n_frames > 1
 
@@ -48,6 +49,20 @@ def test_snakes_features_are_shown_as_dangers_and_a_fruit():
     row = found.q_table[state]
     assert (row["danger"], row["fruit"], row["best"]) == ("ahead left", "behind right", "right")
     assert max(map(len, str(found).splitlines())) <= 80
+
+
+def test_a_users_learner_has_curves_of_what_it_reports_and_no_start_up():
+    def learner(make_env, seed):
+        time.sleep(0.3)
+        env = make_env()
+        while True:
+            env.reset(), env.step(0)
+            yield (lambda observation: 0), {"my_loss": 0.5}
+
+    run = snake_zoo.train(learner, steps=100, overrides={"evaluation.episodes": 1})
+    figures = snake_zoo.plot(run).figures
+    assert figures["curves"].axes[1].lines[0].get_xdata()[0] < 0.1
+    assert [axes.get_ylabel() for axes in figures["diagnostics"].axes] == ["fruits", "my loss"]
 
 
 def test_curves_have_one_line_and_one_band_for_each_agent():

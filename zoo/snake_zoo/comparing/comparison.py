@@ -17,7 +17,8 @@ from snake_zoo.runs.recipe import Overrides, budget_overrides, env_overrides
 from snake_zoo.viewing.documents import Destination
 
 MAX_SEEDS, MAX_FIRST_SEED = 1000, 900_000  # tuning trains on the seeds from a million
-TOUR_SECONDS = 20  # for each network's run, where two can go side by side
+TOUR_SECONDS = 18  # for each network's run, where two can go side by side
+TOUR_EVALUATIONS = {"evaluation.count": 12, "evaluation.episodes": 50}
 
 
 def compare(
@@ -71,5 +72,5 @@ def _tour(budget: Overrides, changes: Overrides) -> list[Entry]:
     """SARSA needs only its own split second."""
     seconds = TOUR_SECONDS * executors.room_for(2, timed=True) / 2
     timed = budget or {"budget.minutes": seconds / 60}
-    snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, changes)
+    snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, TOUR_EVALUATIONS | dict(changes))
     return make_entries(["sarsa-frozenlake"], {}, {}) + snake

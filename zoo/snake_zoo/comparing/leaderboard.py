@@ -13,7 +13,7 @@ from snake_zoo.comparing.statistics import summarise, summary_row
 from snake_zoo.evaluation import MAX_EPISODES
 from snake_zoo.runs.loading import as_agent
 from snake_zoo.viewing.documents import Block, Document, Failure, Heading, Note, Table
-from snake_zoo.viewing.formats import Rows, csv_text, markdown_table, printable
+from snake_zoo.viewing.formats import Rows, csv_text, filled, markdown_table, printable
 
 WIN_COLUMNS = ("wins", "steps per win")
 
@@ -30,7 +30,7 @@ class Leaderboard(Document):
     def blocks(self, page: bool) -> Iterator[Block]:
         for task, summaries in self.tasks.items():
             yield Heading(task)
-            rows = [summary_row(summary) for summary in summaries]
+            rows = filled([summary_row(summary) for summary in summaries])
             yield from (Table("", part) for part in ([rows] if page else _in_two(rows, summaries)))
         if self.left_out:
             yield Note(f"Left out, since they cannot play this env: {', '.join(self.left_out)}.")

@@ -6,9 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import json
-import os
 import pkgutil
-import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
+INSTALLED = {"site-packages", "dist-packages"}
 ZOO_PACKAGES = ("snake_env", "snake_agents", "snake_zoo")
 SHARED_MODULES = ("snake_env", "snake_zoo.runs", "snake_zoo.tasks")  # every run goes through these
 
@@ -62,7 +61,8 @@ def is_users_file(path: str) -> bool:
     """Neither Python's, nor an installed package's, nor the zoo's. A notebook's cell counts."""
     if path.startswith(("<frozen", "<string>")):
         return False
-    return not any(map(Path(os.path.realpath(path)).is_relative_to, _library_folders()))
+    real = Path(path).resolve()
+    return INSTALLED.isdisjoint(real.parts) and not any(map(real.is_relative_to, _library_folders()))
 
 
 def imports_of(code: CodeType) -> Iterator[str]:
@@ -128,5 +128,4 @@ def _locations(package: str) -> list[Path]:
 @functools.cache
 def _library_folders() -> list[Path]:
     zoo = [path for package in ZOO_PACKAGES for path in _locations(package)]
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return [Path(folder).resolve() for folder in (*installed, *zoo)]
+    return [folder.resolve() for folder in (Path(sysconfig.get_path("stdlib")), *zoo)]

@@ -43,7 +43,13 @@ class Section:
 
     @property
     def optimum(self) -> float | None:
-        return self.entries[0].trials[0].outcome.exact.get("optimum")
+        known = (trial.outcome.exact for entry in self.entries for trial in entry.trials)
+        return next((exact["optimum"] for exact in known if exact), None)
+
+    @property
+    def is_exact(self) -> bool:
+        """A player that is random or keeps state can only be sampled, even on a lake."""
+        return all(trial.outcome.exact for entry in self.entries for trial in entry.trials)
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -159,7 +165,7 @@ def _interval(outcomes: list[Outcome], task: Task, trained: bool) -> statistics.
     worst, best = task.score_bounds()
     possible = worst, min(best, ranked[0].exact.get("optimum", best))
     over_seeds = statistics.score_interval([each.score for each in ranked], possible)
-    if ranked[0].exact or (trained and over_seeds is None):
+    if all(each.exact for each in ranked) or (trained and over_seeds is None):
         return over_seeds
     middle = ranked[statistics.middle_half(len(ranked))]
     over_games = statistics.games_interval(np.mean([o.games.scores for o in middle], axis=0), task)

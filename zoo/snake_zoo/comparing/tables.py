@@ -78,8 +78,9 @@ def _scores(section: Section, record: Record) -> dict[str, str]:
     row = {"agent": record["agent"], "kind": record["method"]}
     score = figure(record["score"], spec, record["interval"])
     if section.optimum is not None:
-        beside = {key: figure(record[key], spec) for key in ("sampled", "optimum")}
-        return row | {f"exact {name}": score} | beside
+        beside = {"sampled": record["sampled"], "optimum": section.optimum}
+        row[f"exact {name}" if section.is_exact else name] = score
+        return row | {key: figure(value, spec) for key, value in beside.items()}
     wins = {"wins": share(record["win_rate"])} if statistics.counts_wins(section.task) else {}
     return row | {name: score} | wins
 

@@ -24,7 +24,7 @@ from snake_zoo.runs.recipe import Overrides, Recipe, budget_overrides, build_rec
 from snake_zoo.runs.run_folder import Row, RunFolder
 from snake_zoo.runs.training import file_name, train
 from snake_zoo.viewing.documents import Block, Destination, Document, Note, Table
-from snake_zoo.viewing.formats import MISSING, csv_text
+from snake_zoo.viewing.formats import MISSING, csv_text, filled
 from snake_zoo.viewing.progress import say
 
 # Trial n trains on this seed plus n, far from those that `compare` reports on.
@@ -50,8 +50,7 @@ class Study(Document):
         yield Table(f"Best {self.score_name} of {len(self.trials)} trials: {self.score:.4g}", best)
         yield Note(f"Wrote {self.recipe}. The best of many tries flatters: check it with compare.")
         if page:
-            keys = dict.fromkeys(key for trial in self.trials for key in trial)
-            rows = [{key: _cell(trial.get(key)) for key in keys} for trial in self.trials]
+            rows = filled([{k: _cell(v) for k, v in trial.items()} for trial in self.trials])
             yield Table("Trials", rows, folded=True)
 
     def to_json(self) -> dict[str, Any]:

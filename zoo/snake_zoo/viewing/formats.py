@@ -46,6 +46,12 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
+def filled(rows: Rows) -> Rows:
+    """With the same columns in every row."""
+    columns = dict.fromkeys((column for row in rows for column in row), MISSING)
+    return [columns | row for row in rows]
+
+
 def text_table(rows: Rows) -> str:
     """Within 80 columns. Where that is tight, headings wrap and long names get their own line."""
     heads = list(rows[0])

@@ -1,6 +1,7 @@
 """What one trained agent can show of itself: its curves, its policy and its Q-table."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from snake_agents.tabular.table import TableAgent
 from snake_env.codes import Array
 from snake_env.errors import InputError
+from snake_zoo.catalog import is_path
 from snake_zoo.runs.loading import ZooAgent, as_agent
 from snake_zoo.runs.run_folder import Row, RunFolder
 from snake_zoo.viewing import plots
@@ -75,17 +77,25 @@ def plot(agent: Any, out: Destination | None = None) -> Plots:
     `agent` is a built-in name, a run folder or what `train` or `load` returned. With `out`, the
     figures are written there.
     """
-    player = as_agent(agent)
-    if player.folder is None:
+    is_folder = isinstance(agent, str | os.PathLike) and is_path(agent)
+    # The folder of a user's own learner has its metrics, but no agent.
+    own = is_folder and RunFolder(agent).read_recipe().agent.kind == "own"
+    player = None if own else as_agent(agent)
+    if player and player.folder is None:
         raise InputError(f"{player.name} was not trained here, so it has nothing to plot")
-    task, rows = player.env, RunFolder(player.folder).read_metrics()
-    optimum = {key: value for key, value in task.exact(player).items() if key == "optimum"}
-    figures = {"curves": plots.learning_curves(task, {player.name: [rows]}, optimum)}
-    if any("predicted_q" in row for row in rows):
-        figures["diagnostics"] = plots.diagnostics(player.name, task.score_name, rows)
-    if (letters := task.grid()) is not None and (panels := _lake_panels(player, letters.size)):
-        figures["policy"] = plots.lake_policy(player.name, letters, panels)
-    found = Plots(player.name, rows, figures, _q_table(player))
+    folder = RunFolder(player.folder if player and player.folder else agent)
+    recipe, rows = folder.read_recipe(), folder.read_metrics()
+    task, exact = recipe.env, recipe.env.exact(player) if player else {}
+    optimum = {key: value for key, value in exact.items() if key == "optimum"}
+    start_up = rows[0]["seconds"] if recipe.clock == "wall" else 0
+    learning = [row | {"seconds": row["seconds"] - start_up} for row in rows]
+    figures = {"curves": plots.learning_curves(task, {recipe.name: [learning]}, optimum)}
+    if diagnostics := plots.diagnostics(recipe.name, task.score_name, rows):
+        figures["diagnostics"] = diagnostics
+    letters = task.grid()
+    if player and letters is not None and (panels := _lake_panels(player, letters.size)):
+        figures["policy"] = plots.lake_policy(recipe.name, letters, panels)
+    found = Plots(recipe.name, rows, figures, _q_table(player) if player else [])
     if out is not None:
         found.save(out)
     return found
@@ -105,13 +115,17 @@ def _learned_values(agent: ZooAgent, observations: Array) -> Array | None:
     return values
 
 
+def _telling_periods(agent: ZooAgent) -> list[int]:
+    """For an agent that sees the time. With all of it left, few cells can have been reached."""
+    periods = agent.env.keywords.get("time_left")
+    return [periods * 3 // 4, periods // 4, periods // 12] if periods else []
+
+
 def _lake_panels(agent: ZooAgent, cell_count: int) -> dict[str, Array]:
-    """One panel; or for an agent that sees the time, one with most, a quarter and least of it."""
     cells, views = np.arange(cell_count), {}
-    if periods := agent.env.keywords.get("time_left"):
-        for period in (periods - 1, periods // 4, 0):
-            seen = np.stack([cells, np.full_like(cells, period)], axis=1)
-            views[f"{agent.env.describe_states(seen[:1])[0]['steps left']} steps left"] = seen
+    for period in _telling_periods(agent):
+        seen = np.stack([cells, np.full_like(cells, period)], axis=1)
+        views[f"{agent.env.describe_states(seen[:1])[0]['steps left']} steps left"] = seen
     values = {name: _learned_values(agent, seen) for name, seen in (views or {"": cells}).items()}
     return {caption: q for caption, q in values.items() if q is not None}
 
@@ -120,8 +134,9 @@ def _q_table(agent: ZooAgent) -> Rows:
     if not isinstance(agent.policy, TableAgent):
         return []
     observations = agent.policy.observations()
-    if agent.env.keywords.get("time_left"):  # in the order of a game: the most time left first
-        observations = observations[np.argsort(-observations[:, -1], kind="stable")]
+    if telling := _telling_periods(agent):  # those first, and otherwise in the order of a game
+        periods = observations[:, -1]
+        observations = observations[np.lexsort((-periods, ~np.isin(periods, telling)))]
     q = _learned_values(agent, observations)
     assert q is not None
     names = agent.env.action_names(q.shape[1])

@@ -22,10 +22,19 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 MARKERS = "os^Dv"
 GREY = "#555555"
 LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2, 5)))
-X_LABELS = {"steps": "env steps", "seconds": "seconds"}
+X_LABELS = {"steps": "env steps", "seconds": "seconds after start-up"}
 CURVE_POINTS = 50
 LOG_AXIS_FROM = 8  # times as far as the shortest curve, which would be lost in the corner
 UNVISITED, HOLE, GOAL = "#d9d9d9", "#1c2430", "#f5c542"
+DQN_PANELS = {
+    "loss per update": {"loss_per_update": ""},
+    "value of an episode's first state": {
+        "predicted_q": "predicted Q",
+        "obtained_return": "discounted return obtained",
+    },
+    "loss summed per episode": {"loss_per_episode": ""},
+}
+NO_DIAGNOSTICS, MAX_OTHER_PANELS = {"steps", "seconds", "episodes", "score", "epsilon"}, 11
 SUFFIXES = (".png", ".pdf", ".svg")
 
 
@@ -64,22 +73,24 @@ def learning_curves(
     return figure
 
 
-def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure:
-    figure = Figure((10, 6.2), layout="constrained")
+def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure | None:
+    """The score, and a panel for whatever else the learner reported. None if that is nothing."""
+    reported = dict.fromkeys(column for row in rows for column in row)
+    panels = {name: lines for name, lines in DQN_PANELS.items() if lines.keys() <= reported.keys()}
+    drawn = {column for lines in panels.values() for column in lines} | NO_DIAGNOSTICS
+    others = [c for c in reported if c not in drawn and not c.startswith(("eval_", "test_"))]
+    panels |= {column.replace("_", " "): {column: ""} for column in others[:MAX_OTHER_PANELS]}
+    if not panels:
+        return None
+    panels = {score_name: {"eval_score": "greedy evaluations", "score": "while learning"}} | panels
+    down = (len(panels) + 1) // 2
+    figure = Figure((10, 3.1 * down), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    panels = {
-        score_name: {"eval_score": "greedy evaluations", "score": "while learning"},
-        "loss per update": {"loss_per_update": ""},
-        "value of an episode's first state": {
-            "predicted_q": "predicted Q",
-            "obtained_return": "discounted return obtained",
-        },
-        "loss summed per episode": {"loss_per_episode": ""},
-    }
-    for axes, (name, columns) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
-        for colour, (column, label) in zip(COLOURS, columns.items(), strict=False):
+    for place, (name, lines) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(down, 2, place)
+        for colour, (column, label) in zip(COLOURS, lines.items(), strict=False):
             axes.plot(*_smoothed(_points(rows, "steps", column)).T, color=colour, label=label)
-        if len(columns) > 1:
+        if len(lines) > 1:
             axes.legend(frameon=False)
         _style(axes, "steps", name)
     return figure
@@ -160,7 +171,8 @@ def _smoothed(points: Array) -> Array:
 
 
 def _style(axes: Axes, x: str, y_label: str, logarithmic: bool = False) -> None:
-    axes.set(xlabel=X_LABELS[x] + " (log scale)" * logarithmic, ylabel=y_label)
+    axes.set_xlabel(X_LABELS[x] + " (log scale)" * logarithmic)
+    axes.set_ylabel(y_label, parse_math=False)
     if logarithmic:
         axes.set_xscale("log")
         axes.xaxis.set_minor_formatter(NullFormatter())
