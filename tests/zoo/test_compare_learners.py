@@ -54,7 +54,6 @@ def never_yields(make_env, seed):
     env = make_env()
     while env.reset() and env.step(0):
         pass
-    yield
 
 
 def never_steps(make_env, seed):
@@ -70,9 +69,9 @@ def forget_the_users_modules(monkeypatch):
 
 
 def test_learners_that_fail_are_reported_and_the_others_kept():
-    learners = [raises, crashes, never_yields, never_steps, constant]
+    learners = [raises, crashes, never_yields, never_steps, lambda env, seed: constant(env, seed)]
     found = snake_zoo.compare(learners, minutes=0.005, episodes=5, env=LAKE)
-    assert found.scores == {"constant": [1]}
+    assert found.scores == {"<lambda>": [1]}
     bug, crash, silent, hung = found.failures
     assert "yield np.zeros(2) + np.zeros(3)" in bug
     assert "could not be broadcast" in bug

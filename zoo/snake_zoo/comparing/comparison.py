@@ -72,5 +72,7 @@ def _tour(budget: Overrides, changes: Overrides) -> list[Entry]:
     """SARSA needs only its own split second."""
     seconds = TOUR_SECONDS * executors.room_for(2, timed=True) / 2
     timed = budget or {"budget.minutes": seconds / 60}
-    snake = make_entries(["dqn-snake", "sb3-dqn-snake", "random"], timed, TOUR_EVALUATIONS | dict(changes))
+    snake = make_entries(
+        ["dqn-snake", "sb3-dqn-snake", "random"], timed, TOUR_EVALUATIONS | dict(changes)
+    )
     return make_entries(["sarsa-frozenlake"], {}, {}) + snake

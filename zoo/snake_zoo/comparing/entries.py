@@ -75,7 +75,7 @@ class Entry:
 
     @cached_property
     def parcel(self) -> Parcel:
-        source = self.given if self.is_own_learner or not self.recipe else None
+        source: Any = self.given if self.is_own_learner or not self.recipe else None
         module = _module_of(source) if _is_typed_object(source) else None
         return pack(source, self.env.id, self.label, module)
 
@@ -228,5 +228,5 @@ def _player(given: Any, recipes: list[Recipe], overrides: Overrides, trust: bool
     test_env = None
     if twin and twin.test_env and twin.env.title == agent.env.title:
         with contextlib.suppress(InputError):  # a network for one board still has its first score
-            test_env = agent.on(**twin.evaluation.env).env
+            test_env = agent.on(**twin.evaluation.env or {}).env
     return Entry(agent.name, agent, given, test_env)

@@ -62,7 +62,9 @@ def is_users_file(path: str) -> bool:
     if path.startswith(("<frozen", "<string>")):
         return False
     real = Path(path).resolve()
-    return INSTALLED.isdisjoint(real.parts) and not any(map(real.is_relative_to, _library_folders()))
+    return INSTALLED.isdisjoint(real.parts) and not any(
+        map(real.is_relative_to, _library_folders())
+    )
 
 
 def imports_of(code: CodeType) -> Iterator[str]:

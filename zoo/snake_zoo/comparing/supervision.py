@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from snake_zoo.comparing.worker import end_after
-from snake_zoo.runs.own_learner import LearnerFunction, OwnLearner
+from snake_zoo.runs.own_learner import LearnerFunction, OwnLearner, policies_of
 from snake_zoo.runs.recipe import Recipe
 
 # How long a learner may take no step: before its first, later on, and once its budget is spent.
@@ -30,7 +30,7 @@ def supervised(function: LearnerFunction, recipe: Recipe) -> LearnerFunction:
         _prepare(seed)
         with (
             contextlib.closing(_Watchdog(make_env.__self__, recipe)) as watchdog,
-            contextlib.closing(function(make_env, seed)) as policies,
+            contextlib.closing(policies_of(function, make_env, seed)) as policies,
         ):
             for policy in policies:
                 watchdog.learning = False  # an evaluation may take as long as it likes

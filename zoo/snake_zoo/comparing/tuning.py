@@ -58,8 +58,8 @@ class Study(Document):
         return best | {"trials": self.trials}
 
     def _formats(self) -> dict[str, Callable[[], str | bytes]]:
-        own = {".toml": self.recipe.read_bytes, ".csv": lambda: csv_text(self.trials)}
-        return super()._formats() | own
+        formats = super()._formats() | {".csv": lambda: csv_text(self.trials)}
+        return formats | {".toml": self.recipe.read_bytes}
 
 
 def tune(

@@ -58,7 +58,7 @@ def own_recipe(
     return build_recipe(table | {"budget": {"minutes": 1.0}}, changes, Path(), name)
 
 
-def _policies(function: Any, make_env: Any, seed: int) -> Generator[Any, None, None]:
+def policies_of(function: Any, make_env: Any, seed: int) -> Generator[Any, None, None]:
     """Even a function with no `yield` in it runs only when asked, and so under the budget."""
     result = function(make_env, seed)
     if isinstance(result, Iterator):
@@ -86,7 +86,7 @@ class OwnLearner:
         self._rng = np.random.default_rng(recipe.seed)
         with recipe.env.make() as env:
             self._observations = env.observation_space
-        self._generator = _policies(function, self.make_env, recipe.seed)
+        self._generator = policies_of(function, self.make_env, recipe.seed)
         self._policy: Any = None
         self._budget, self._deadline = Budget(), math.inf
         self._idle_yields = 0

@@ -80,12 +80,12 @@ def episode(agent: ZooAgent, env: Env, seed: int) -> Iterator[Moment]:
 
 
 def actions_of(agent: ZooAgent, task: Task, seed: int) -> list[int]:
-    with task.make() as env:
+    with contextlib.closing(task.make()) as env:
         return [action for _, action in episode(agent, env, seed) if action is not None]
 
 
 def has_pictures(task: Task) -> bool:
-    with task.make() as env:
+    with contextlib.closing(task.make()) as env:
         return "rgb_array" in env.metadata.get("render_modes", ())
 
 
