@@ -110,7 +110,6 @@ def test_a_truncated_or_missing_file_is_named(folder, name):
         ("recipe.toml", "\nsize = 6", "\nsize = 8", "does not fit the env"),
         ("recipe.toml", "\nsize = 6", '\nlevel = "../lake.txt"', "not a path"),
         ("recipe.toml", "\nsize = 6", '\nlevels = ["../lake.txt"]', "path"),
-        ("recipe.toml", "\nsize = 6", "\nsize = 6\nmax_idle_steps = 1000000000000", "for ever"),
         ("recipe.toml", '"Snake-v0"', '"trap:Snake-v0"', "would import code"),
     ],
 )
@@ -123,6 +122,20 @@ def test_a_strangers_folder_is_refused_and_runs_nothing(
     with pytest.raises(ValueError, match=message):
         snake_zoo.load(folder)
     assert not Path("sprung").exists()
+
+
+def test_a_folder_whose_games_might_never_end_is_played_only_with_a_limit(folder):
+    path = folder / "recipe.toml"
+    path.write_text(
+        path.read_text().replace("\nsize = 6", f"\nsize = 6\nmax_idle_steps = {10**12}")
+    )
+    agent = snake_zoo.load(folder)
+    for verb in (snake_zoo.evaluate, snake_zoo.replay):
+        with pytest.raises(InputError, match="for ever"):
+            verb(agent)
+    with pytest.raises(InputError, match="for ever"):
+        snake_zoo.train(path)
+    assert snake_zoo.evaluate(agent, 2, env={"max_episode_steps": 5}).lengths.tolist() == [5, 5]
 
 
 def test_pickled_weights_are_not_unpickled(folder):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv, CartPoleVectorEnv
 from gymnasium.envs.registration import WrapperSpec
+from gymnasium.wrappers import TransformReward
 
 import snake_zoo
 from snake_env.errors import InputError
@@ -110,10 +111,16 @@ def test_a_native_form_without_the_envs_masks_gives_way_to_one_with_them():
     assert type(bare.unwrapped) is CartPoleVectorEnv
 
 
+def test_rewards_that_are_not_finite_get_a_message():
+    gymnasium.register("Nan-v0", lambda: TransformReward(CartPoleEnv(), lambda _: np.nan))
+    with pytest.warns(match="NaN"), pytest.raises(InputError, match="not finite"):
+        snake_zoo.evaluate(lambda observation: 0, 1, env={"id": "Nan-v0"})
+
+
 def test_a_wrapped_snake_is_scored_as_snake():
     def shaped(**keywords):
         env = gymnasium.make("Snake-v0", **keywords)
-        return gymnasium.wrappers.TransformReward(env, lambda reward: reward - 0.5)
+        return TransformReward(env, lambda reward: reward - 0.5)
 
     gymnasium.register("Shaped-v0", shaped)
     wrapped, plain = (

@@ -168,4 +168,6 @@ def _play_batch(player: Player, task: Task, count: int, seed: int) -> Results:
         games.step(actions)
         first = False
     games.close()
+    if not np.isfinite(games.scores).all():
+        raise InputError(f"{task.id} gave rewards whose sum is not finite")
     return Results(games.scores, lengths, games.outcomes)

@@ -117,7 +117,9 @@ def as_agent(source: Any, env: Mapping[str, Any] | None = None, trust: bool = Fa
     """
     changes = env_table(env)
     if isinstance(source, ZooAgent):
-        return source.on(**changes) if changes else source
+        agent = source.on(**changes) if changes else source
+        agent.env.require_an_end()
+        return agent
     if _is_zip(source):
         path = Path(source).expanduser()
         return _own_agent(path.stem, foreign.read_zip(path, trust), changes)

@@ -136,6 +136,14 @@ class SnakeTask(WrappedSnakeTask):
                 "network.encoder"
             )
 
+    def require_an_end(self) -> None:
+        idle = self.limits["max_idle_steps"] or 0
+        if idle > MAX_IDLE_STEPS and self.limits["max_episode_steps"] is None:
+            raise InputError(
+                f"env.max_idle_steps = {idle:,} would let a snake circle almost for ever; set it "
+                f"to at most {MAX_IDLE_STEPS:,}, or set env.max_episode_steps too"
+            )
+
     def _checked_keywords(self, folder: Path | None) -> dict[str, Any]:
         keywords = self.keywords
         if (level := keywords.get("level")) is not None:
@@ -144,12 +152,6 @@ class SnakeTask(WrappedSnakeTask):
             keywords["level"] = levels.level_rows(source)
         if keywords.get("levels") is not None:
             keywords["levels"] = inline_levels(keywords["levels"], folder)
-        idle = keywords.get("max_idle_steps")
-        if isinstance(idle, int) and idle > MAX_IDLE_STEPS and "max_episode_steps" not in keywords:
-            raise InputError(
-                f"env.max_idle_steps = {idle:,} would let a snake circle almost for ever; use at "
-                f"most {MAX_IDLE_STEPS:,}, or set env.max_episode_steps too"
-            )
         return keywords
 
     def _creator(self) -> Any:

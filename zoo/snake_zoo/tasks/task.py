@@ -155,7 +155,12 @@ class Task(BaseModel):
         limit = task.keywords.get("max_episode_steps", 1)
         whole_number("env.max_episode_steps", limit, 1, MAX_TIME_LIMIT)
         task._try_out()
+        if folder is not None:  # a stored run still opens, and can be played with other limits
+            task.require_an_end()
         return task
+
+    def require_an_end(self) -> None:
+        """Refuse limits under which a game might never end."""
 
     def require_same_view(self, other: "Task", agent: str) -> None:
         """Refuse an env that would show `agent` something else in a space of the same shape."""
