@@ -27,16 +27,19 @@ class Rows:
             )
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
         self.sizes, self.starts = np.ravel(sizes).tolist(), np.ravel(space.start).tolist()
+        self._ranges = [range(s, s + n) for s, n in zip(self.starts, self.sizes, strict=True)]
         self.shape = np.shape(sizes)
         self.count: int = math.prod(self.sizes)
 
     def of(self, observation: Any) -> int:
-        parts = np.ravel(observation).tolist() if self.shape else (observation,)
-        row: int = 0
-        for part, start, size in zip(parts, self.starts, self.sizes, strict=True):
-            if not start <= part < start + size:
-                raise InputError(f"the env returned {observation}, outside {self.space}")
-            row = row * size + operator.index(part) - start
+        try:
+            if not self.shape:
+                return self._ranges[0].index(operator.index(observation))
+            row = 0
+            for part, values in zip(np.ravel(observation).tolist(), self._ranges, strict=True):
+                row = row * len(values) + values.index(part)
+        except (TypeError, ValueError):
+            raise InputError(f"the env returned {observation}, outside {self.space}") from None
         return row
 
     def of_batch(self, observations: Array) -> Array:
