@@ -139,12 +139,13 @@ class LakeTask(Task):
         score, optimum = figures["exact"], figures["optimum"]
         if optimum - score <= LARGE_GAP * abs(optimum):
             return []
-        return [
-            f"The gap to the optimum is large: {score:.4g} against {optimum:.4g}. Try a larger "
-            "budget (`steps`), or for a table the settings that sarsa-frozenlake fits to a map of "
-            "your own: exploring_starts, and a gamma near 1. If it runs out of time on the way, "
-            "lower gamma or raise env.max_episode_steps."
-        ]
+        usual = self.fitted_settings().get("budget.steps")
+        advice = "a larger budget (`steps`)"
+        if usual:
+            advice += f", where sarsa-frozenlake's own for this map is {usual:,}"
+        if "time_left" not in self.keywords:
+            advice += ", or sarsa-frozenlake-timed, which knows when to hurry"
+        return [f"The gap to the optimum is large: {score:.4g} of {optimum:.4g}. Try {advice}."]
 
     def make_many(self, count: int) -> list[Env]:
         """They share one transition table, which on a large lake is slow to build and large."""
