@@ -15,7 +15,14 @@ from snake_agents.config import TabularConfig
 from snake_agents.learning import Budget
 from snake_agents.tabular.learner import TabularLearner
 
-EXPLORING = {"exploring_starts": True, "epsilon": 0, "initial_value": 0, "alpha.end": 0.0005}
+EXPLORING = {
+    "exploring_starts": True,
+    "epsilon": 0,
+    "initial_value": 0,
+    "alpha.start": 0.1,
+    "alpha.end": 0.0005,
+    "budget.steps": 100_000_000,
+}
 TUTORIAL_MENDS: list[dict[str, Any]] = [
     {},
     {"env.max_episode_steps": 100},
@@ -74,7 +81,7 @@ def lakes(recipe: str = "sarsa-frozenlake") -> None:
     """Twenty of Gymnasium's random maps, of side 12 to 40. Every other one is slippery."""
     shares = []
     for seed, side in enumerate(np.linspace(40, 12, 20).round().astype(int).tolist()):
-        env = {"env.desc": {"size": side, "seed": 1000 + seed}, "env.is_slippery": seed % 2 == 0}
+        env = {"env.desc": {"size": side, "seed": 2000 + seed}, "env.is_slippery": seed % 2 == 0}
         score, optimum, seconds = trained(recipe, seed, env)
         shares.append(score / optimum)
         print(f"{recipe} {env}: {shares[-1]:.1%} of {optimum:.4g} in {seconds:.1f} s", flush=True)

@@ -25,9 +25,9 @@ MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x,
 MAX_SIDE = 256
 STEPS_PER_SIDE = 25  # as in Gymnasium's own lakes: 100 steps for 4x4 and 200 for 8x8
 LARGE_GAP = 0.15  # of the optimum; a table without the time left may lose nearly this much
-TIMED_EFFORT = 8  # how many times as long a table with the time left trains
+TIMED_EFFORT = 4  # how many times as long a table with the time left trains
 FITTED_PERIODS = 20
-FALLING_ALPHA = {"start": 0.5, "end": 0.001, "shape": "geometric"}
+FALLING_ALPHA = {"start": 0.3, "end": 0.0005, "shape": "geometric"}
 
 
 class RandomMap(Settings):
@@ -98,18 +98,15 @@ class LakeTask(Task):
         letters = self.grid()
         if np.array_equal(letters, LakeTask(id=self.id).grid()):
             return {}
-        side, holes, timed = (
-            max(letters.shape),
-            np.mean(letters == b"H"),
-            "time_left" in self.keywords,
-        )
+        side, holes = max(letters.shape), np.mean(letters == b"H")
+        timed = "time_left" in self.keywords
         horizon = int(np.clip(self.limits["max_episode_steps"] or 0, 20, 100 * side))
         firm = not self.settings.get("is_slippery", True) or self.settings.get("success_rate") == 1
         # A table without the time left hurries only through its discount. The more holes lie on
         # the way, the slower the safe route is, and the more it must hurry.
         hurry = float(np.clip(10 * holes * math.sqrt(side / 40), 0.5, 2))
         # News of the goal spreads one move at a time, so each cell needs visits for every move.
-        visits = horizon * (10 if firm else 100) * (TIMED_EFFORT if timed else 1)
+        visits = horizon * (20 if firm else 200) * (TIMED_EFFORT if timed else 1)
         steps = max(int(visits * np.isin(letters, [b"S", b"F"]).sum()), 20_000_000)
         return ({"env.time_left": FITTED_PERIODS} if timed else {}) | {
             "agent.exploring_starts": True,
