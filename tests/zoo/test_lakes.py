@@ -79,7 +79,7 @@ def test_the_timed_tables_beat_what_any_untimed_one_can(name, least):
 
 
 def test_the_timed_recipe_learns_to_use_the_time():
-    assert snake_zoo.train("sarsa-frozenlake-timed", steps=30_000_000).score > 0.7415
+    assert snake_zoo.train("sarsa-frozenlake-timed").score > 0.743
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ COMPILED = {name: compiled_method(method) for name, method in PLAIN.items()}
 
 def fastest(name: str, trial: Callable[[Method], None]) -> Method:
     """The compiled method, or the plain one if an edit has put it beyond numba."""
+    if numba.config.DISABLE_JIT:
+        return PLAIN[name]
     try:
         trial(COMPILED[name])
     except Exception as error:  # numba raises many kinds; a true bug comes back in plain Python
@@ -36,4 +38,4 @@ def fastest(name: str, trial: Callable[[Method], None]) -> Method:
             stacklevel=2,
         )
         return PLAIN[name]
-    return PLAIN[name] if numba.config.DISABLE_JIT else COMPILED[name]
+    return COMPILED[name]
