@@ -46,6 +46,7 @@ SCORES = {
     "dqn-snake-12": 92,
     "dqn-snake-any": 58,
     "dqn-snake-frames": 58,
+    "sarsa-blackjack": -0.11,
     "sarsa-frozenlake": 0.74,
     "sarsa-frozenlake-timed": 0.743,
     "sarsa-frozenlake8x8": 0.88,
@@ -56,6 +57,7 @@ SCORES = {
     "sb3-dqn-snake-frames": 52,
     "sb3-ppo-snake": 45,
 }
+GAMES = {"champion": 3, "champion-12": 3, "sarsa-blackjack": 2000}
 
 
 def test_the_tutorials_settings_learn_nothing():
@@ -64,7 +66,7 @@ def test_the_tutorials_settings_learn_nothing():
 
 @pytest.mark.parametrize("name", sorted(PRETRAINED.keys() - {"sarsa-classic"}))
 def test_every_pretrained_agent_plays_well(name):
-    games = snake_zoo.evaluate(name, 3 if name.startswith("champion") else 20)
+    games = snake_zoo.evaluate(name, GAMES.get(name, 20))
     assert games.exact.get("exact", games.scores.mean()) >= SCORES[name]
 
 
