@@ -7,6 +7,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import NStepReplayBuffer
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -16,6 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecTransposeIma
 from snake_agents.config import NetworkConfig, SB3Config
 from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
 from snake_agents.networks import tensors
+from snake_agents.networks.adam import AdamW
 from snake_agents.networks.q_network import NetworkAgent, QNetwork, make_body
 
 
@@ -32,7 +34,9 @@ class SharedBody(BaseFeaturesExtractor):
         return features
 
 
-def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -> DQN:
+def make_model(
+    envs: VecEnv, config: SB3Config, seed: int | None, device: str, optimizer: type = AdamW
+) -> DQN:
     if is_image_space(envs.observation_space):
         envs = VecTransposeImage(envs, skip=True)  # the network sees what the env shows, as ours
     return DQN(
@@ -54,12 +58,8 @@ def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -
             "features_extractor_kwargs": {"network": config.network.model_dump()},
             "net_arch": [],
             "normalize_images": False,  # the body scales its own input
-            "optimizer_class": torch.optim.AdamW,
-            "optimizer_kwargs": {
-                "betas": tensors.ADAM_BETAS,
-                "weight_decay": config.weight_decay,
-                "fused": True,
-            },
+            "optimizer_class": optimizer,
+            "optimizer_kwargs": tensors.adam_options(config),
         },
         seed=seed,
         device=device,
@@ -68,7 +68,7 @@ def make_model(envs: VecEnv, config: SB3Config, seed: int | None, device: str) -
 
 def export_model(network: QNetwork, envs: VecEnv, config: SB3Config) -> DQN:
     """A Stable-Baselines3 model that holds these weights."""
-    model = make_model(envs, config, None, "cpu")
+    model = make_model(envs, config, None, "cpu", torch.optim.AdamW)
     for q_net in (model.q_net, model.q_net_target):
         _as_our_layers(q_net).load_state_dict(network.state_dict())
     return model
@@ -77,12 +77,10 @@ def export_model(network: QNetwork, envs: VecEnv, config: SB3Config) -> DQN:
 class SB3Learner:
     """Runs `DQN.learn` a round at a time, so that its schedules can follow a time budget too."""
 
-    precision = "float32"
-
     def __init__(
         self, envs: VecEnv, config: SB3Config, seed: int, score_key: str | None = None
     ) -> None:
-        self.config, self._score_key = config, score_key
+        self.config, self.precision = config, config.precision
         self.steps = self.episodes = 0
         self.round_steps = 16 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()
@@ -91,7 +89,7 @@ class SB3Learner:
         self.model = make_model(VecMonitor(envs), config, seed, self.device)
         envs.seed(EPISODE_SEEDS[0] + seed * envs.num_envs)
         self.model.set_logger(Logger(None, []))
-        self._gradient_steps, self._resumed_at = self.model.gradient_steps, 0
+        self._callback = _Bookkeeper(self, score_key)
 
     def learn(self, budget: Budget, steps: int) -> None:
         config, model = self.config, self.model
@@ -101,11 +99,9 @@ class SB3Learner:
         model.gamma = config.gamma(now)
         if isinstance(model.replay_buffer, NStepReplayBuffer):
             model.replay_buffer.gamma = model.gamma
-        refilling = self._resumed_at and self.steps < self._resumed_at + config.learning_starts
-        model.gradient_steps = 0 if refilling else self._gradient_steps
-        with tensors.denormals_flushed():
+        with tensors.fast_arithmetic(config.precision):
             total = int(min(steps, budget.steps - self.steps))
-            model.learn(total, self._record, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            model.learn(total, self._callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         self.steps = model.num_timesteps
         self.tally.add("epsilon", model.exploration_rate)
         if (loss := model.logger.name_to_value.get("train/loss")) is not None:
@@ -120,6 +116,11 @@ class SB3Learner:
     def weights(self) -> Arrays:
         return tensors.module_arrays(_as_our_layers(self.model.q_net))
 
+    def start_from(self, weights: Arrays) -> None:
+        for q_net in (self.model.q_net, self.model.q_net_target):
+            tensors.load_arrays(_as_our_layers(q_net), weights)
+        self.model.learning_starts = 0  # until then it would play at random; updates still wait
+
     def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
         """Leaves out the replay buffer, which fills again before learning goes on."""
         return tensors.training_arrays(*self._trained()), {"counts": [self.steps, self.episodes]}
@@ -127,19 +128,36 @@ class SB3Learner:
     def restore(self, arrays: Arrays, values: dict[str, Any]) -> None:
         tensors.restore_training(arrays, *self._trained())
         self.steps, self.episodes = values["counts"]
-        self.model.num_timesteps = self._resumed_at = self.steps
+        self.model.num_timesteps = self._callback.resumed_at = self.steps
 
     def _trained(self) -> tuple[torch.nn.Module, torch.nn.Module, torch.optim.Optimizer]:
         return self.model.q_net, self.model.q_net_target, self.model.policy.optimizer
 
-    def _record(self, local_names: dict[str, Any], _global_names: dict[str, Any]) -> bool:
-        for index in local_names["dones"].nonzero()[0]:
-            info = local_names["infos"][index]
-            self.episodes += 1
-            self.tally.add(
-                "score", info[self._score_key] if self._score_key else info["episode"]["r"]
-            )
+
+class _Bookkeeper(BaseCallback):
+    """Counts episodes, and gives each rollout the gradient steps that ours would take for it."""
+
+    def __init__(self, learner: SB3Learner, score_key: str | None) -> None:
+        super().__init__()
+        self._learner, self._score_key = learner, score_key
+        self.resumed_at = self._rollout_began = 0
+
+    def _on_rollout_start(self) -> None:
+        self._rollout_began = self.model.num_timesteps
+
+    def _on_step(self) -> bool:
+        for index in self.locals["dones"].nonzero()[0]:
+            info = self.locals["infos"][index]
+            self._learner.episodes += 1
+            score = info[self._score_key] if self._score_key else info["episode"]["r"]
+            self._learner.tally.add("score", score)
         return True
+
+    def _on_rollout_end(self) -> None:
+        config, steps = self._learner.config, self.model.num_timesteps
+        due = config.updates_due(self._rollout_began, steps)
+        refilled = steps - self.resumed_at >= config.learning_starts
+        self._learner.model.gradient_steps = due if refilled else 0
 
 
 def _as_our_layers(q_net: Any) -> torch.nn.Module:

@@ -1,5 +1,3 @@
-import copy
-
 import gymnasium
 import numpy as np
 import pytest
@@ -8,14 +6,20 @@ import torch
 import snake_zoo
 from snake_agents.config import DQNConfig, NetworkConfig
 from snake_agents.dqn.learner import DQN, td_target
+from snake_agents.dqn.replay import Batch
 from snake_agents.learning import Budget
 from snake_agents.networks import tensors
+from snake_agents.networks.adam import AdamW
+from snake_agents.networks.q_network import QNetwork
 from snake_agents.networks.snake_encoder import SnakeEncoder
 from snake_agents.networks.snake_views import BOARD_BLOCKED_MEAN, Viewer
 from snake_env import codes
+from snake_zoo.catalog import RECIPES
+from snake_zoo.evaluation import play
 from snake_zoo.kinds import make_learner
 from snake_zoo.runs.recipe import read_recipe
 
+TWINS = ("dqn-snake", "sb3-dqn-snake")
 SMALL_SNAKE = {
     "env.size": 6,
     "num_envs": 32,
@@ -30,11 +34,117 @@ SMALL_SNAKE = {
 }
 
 
-def test_td_target_plain_and_double():
-    returns, discounts = torch.tensor([1.0, 1.0]), torch.tensor([0.5, 0.0])
-    next_q = torch.tensor([[2.0, 4.0], [2.0, 4.0]])
-    assert td_target(returns, discounts, next_q, next_q).tolist() == [3, 1]
-    assert td_target(returns, discounts, next_q, -next_q).tolist() == [2, 1]
+def lake_learner(**settings):
+    envs = gymnasium.make_vec("FrozenLake-v1", 8, "sync", desc=["SFG"], is_slippery=False)
+    usual = {"target_period": 10, "learning_starts": 100, "network": {"hidden": [32]}}
+    usual |= {"num_envs": 8, "gamma": 0.5, "learning_rate": 0.01, "memory_size": 500}
+    return DQN(envs, DQNConfig(**usual | settings), 0)
+
+
+def target_used(learner, online, target, next_allowed=None):
+    """The y in `loss`, for action 0 with a reward of 1, when the networks give these values."""
+    learner.online, learner.target = (lambda _, q=q: torch.tensor([q]) for q in (online, target))
+    zero, mask = torch.zeros(1, dtype=int), next_allowed and torch.tensor([next_allowed])
+    batch = Batch(zero, zero, zero + 1.0, zero + 0.5, zero, zero > 0, None, mask)
+    return online[0] + learner.loss(batch).sqrt().item()
+
+
+def test_the_target_has_no_future_after_a_terminal_state():
+    ones = torch.ones(2)
+    batch = Batch(None, None, ones, ones / 2, None, torch.tensor([False, True]))
+    assert td_target(batch, torch.tensor([[2.0, 4.0], [2.0, 4.0]])).tolist() == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "next_allowed", "y"),
+    [
+        ({}, None, 1 + 8 / 2),
+        ({"double": True}, None, 1 + 4 / 2),
+        ({}, [True, True, False], 1 + 4 / 2),
+        ({"double": True}, [True, False, False], 1 + 2 / 2),
+        ({"advantage_learning": 0.5, "advantage_limit": 9}, None, 1 + 8 / 2 - 3 / 2),
+        ({"advantage_learning": 0.5, "advantage_limit": 2}, None, 1 + 8 / 2 - 2 / 2),
+    ],
+)
+def test_each_extension_changes_the_target(settings, next_allowed, y):
+    learner = lake_learner(**settings)
+    assert target_used(learner, [0.0, 3.0, 1.0], [2.0, 4.0, 8.0], next_allowed) == y
+
+
+def test_the_saved_weights_are_the_average():
+    learner, history = lake_learner(average_over=1000, optimizer="rmsprop"), []
+    learner.optimizer.register_step_post_hook(
+        lambda *_: history.append(learner.online.head.bias.detach().numpy().copy())
+    )
+    learner.learn(Budget(steps=600), 600)
+    assert learner.weights()["head.bias"] == pytest.approx(np.mean(history, axis=0), abs=1e-6)
+    assert learner.weights()["head.bias"] != pytest.approx(history[-1], abs=1e-3)
+
+
+def test_a_temperature_draws_actions_by_softmax_and_never_a_masked_one():
+    q = np.tile([0.0, 0.5 * np.log(3), -np.inf, -50], (20_000, 1))
+    learner = lake_learner(temperature=0.5)
+    shares = [np.bincount(learner.choose(q, e), minlength=4) / len(q) for e in (0, 1)]
+    assert shares[0] == pytest.approx([0.25, 0.75, 0, 0], abs=0.01)
+    assert shares[1] == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.01)
+
+
+@pytest.mark.parametrize(("reward", "death"), [("length", -1), ({"death": -0.25}, -0.25)])
+def test_safe_moves_teaches_the_envs_own_reward_for_dying(reward, death):
+    changes = {"env.reward": reward, "safe_moves": True, "agent.fatal_value": -7, "gamma": 0}
+    learner = make_learner(read_recipe("dqn-snake", SMALL_SNAKE | changes))
+    learner.learn(Budget(steps=20_000), 20_000)
+    assert learner.memory.slots["terminated"].mean() < 0.03
+    values = learner.agent().action_values(learner.memory.frames[0])
+    assert np.median(values[~learner.memory.allowed[0]]) == pytest.approx(death, abs=0.25 * -death)
+
+
+def test_heads_keep_the_kinds_of_observation_apart():
+    space = gymnasium.spaces.Box(0, 1, (5,))
+    network = QNetwork(space, gymnasium.spaces.Discrete(2), NetworkConfig(hidden=(16,), heads=3))
+    seen = torch.cat([torch.rand(6, 2), torch.eye(3)[[2, 0, 2, 1, 0, 2]]], dim=1)
+    before = network(seen)
+    assert torch.allclose(before, torch.cat([network(one[None]) for one in seen]), atol=1e-6)
+    with torch.no_grad():
+        network.body[1].stacks[0][0].bias += 1
+    assert (network(seen) != before).any(dim=1).tolist() == [0, 1, 0, 0, 1, 0]
+
+
+def test_a_gpu_that_is_reported_but_cannot_be_used_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("xpu"))
+    assert lake_learner(batch_size=65_536, network={"hidden": [512]}).device == "cpu"
+
+
+def test_the_device_follows_from_the_settings_alone(monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    monkeypatch.setattr(tensors, "_works", lambda device: True)
+    network = torch.nn.Linear(100, 100)
+    chosen = [tensors.choose_device(DQNConfig(batch_size=n), network) for n in (256, 65_536)]
+    assert chosen == ["cpu", "cuda"]
+
+
+@pytest.mark.parametrize(("num_envs", "steps_per_update"), [(40, 64), (64, 40), (24, 8), (7, 100)])
+def test_both_dqns_take_as_many_gradient_steps(num_envs, steps_per_update):
+    changes = SMALL_SNAKE | {"num_envs": num_envs, "steps_per_update": steps_per_update}
+    changes |= {"network.hidden": [4], "batch_size": 4, "learning_starts": 200}
+    ours, theirs = (make_learner(read_recipe(name, changes)) for name in TWINS)
+    for learner in (ours, theirs):
+        learner.learn(Budget(steps=2400), 2400)
+    one_round = num_envs / steps_per_update + 1
+    assert theirs.model._n_updates == pytest.approx(ours.updates, abs=one_round)
+    assert ours.updates == pytest.approx(2200 / steps_per_update, abs=one_round)
+
+
+def test_no_shipped_recipe_trains_with_masks():
+    assert not any(getattr(read_recipe(name).agent, "safe_moves", False) for name in RECIPES)
+
+
+@pytest.mark.parametrize("env", [{"actions": "absolute"}, {"size": 7}, {"level": "donut"}])
+def test_a_short_budget_does_not_end_in_circling(env):
+    learner = make_learner(read_recipe("dqn-snake", {f"env.{k}": v for k, v in env.items()}))
+    learner.learn(Budget(steps=60_000), 60_000)
+    task = read_recipe("dqn-snake").env.updated(**env).resolved(None)
+    assert play(learner.agent(), task, 30, 0).scores.mean() > 5
 
 
 @pytest.mark.parametrize("recipe", ["dqn-snake", "dqn-snake-frames", "sb3-dqn-snake"])
@@ -47,42 +157,47 @@ def test_it_learns_a_small_snake(recipe):
     "options", [{"target_period": 0}, {"double": True, "dueling": True, "n_steps": 2}]
 )
 def test_it_learns_the_true_values_of_a_tiny_lake(options):
-    envs = gymnasium.make_vec("FrozenLake-v1", 8, "sync", desc=["SFG"], is_slippery=False)
-    settings = {"target_period": 10, "learning_starts": 100, "network": {"hidden": [32]}} | options
-    learner = DQN(envs, DQNConfig(gamma=0.5, learning_rate=0.01, memory_size=500, **settings), 0)
+    learner = lake_learner(**options)
     learner.learn(Budget(steps=4000), 4000)
     assert learner.agent().action_values([0, 1])[:, 2] == pytest.approx([0.5, 1], abs=0.05)
     figures = learner.tally.take_means()
     assert figures["predicted_q"] == pytest.approx(figures["obtained_return"], abs=0.15)
 
 
+def test_advantage_learning_widens_the_gaps_and_keeps_the_best_value():
+    learner = lake_learner(advantage_learning=0.5, epsilon=1)
+    learner.learn(Budget(steps=8000), 8000)
+    # Their true values are 0.25, 0.5, 1 and 0.5.
+    assert learner.agent().action_values(1) == pytest.approx([-0.5, 0, 1, 0], abs=0.1)
+
+
 def test_conservatism_holds_untried_actions_below_the_one_in_memory():
     def gaps(conservatism):
-        envs = gymnasium.make_vec("FrozenLake-v1", 8, "sync", desc=["SFG"], is_slippery=False)
-        config = DQNConfig(conservatism=conservatism, action_gap=0.2, gamma=0.0)
-        learner = DQN(envs, config, 0)
-        for _ in range(10):
-            learner.collect(epsilon=0.0, gamma=0.9)
-        tried = learner.agent().predict(0)[0]
+        learner = lake_learner(conservatism=conservatism, action_gap=0.2)
+        zero = torch.zeros(8, dtype=int)
         for _ in range(200):
-            learner.update(0.0)
-        values = learner.agent().action_values([0])[0]
-        return values[tried] - np.delete(values, tried)
+            learner.descend(
+                learner.loss(Batch(zero, zero, zero * 0.0, zero, zero, zero > 0)), 0.003
+            )
+        values = learner.agent().action_values(0)
+        return values[0] - values[1:]
 
     assert gaps(1.0).min() > 0.6 > gaps(0.0).max()
 
 
-def test_the_fused_optimiser_is_rmsprop():
-    ours = torch.nn.Linear(4, 2)
-    theirs = copy.deepcopy(ours)
-    reference = torch.optim.RMSprop(theirs.parameters(), lr=1e-3, alpha=0.9, eps=1e-7)
-    pairs = (ours, tensors.make_optimizer("rmsprop", ours)), (theirs, reference)
-    for inputs in torch.randn(20, 8, 4):
-        for network, optimizer in pairs:
+def test_our_adamw_is_pytorchs_and_takes_its_state():
+    networks = [torch.nn.Linear(4, 2) for _ in range(2)]
+    networks[1].load_state_dict(networks[0].state_dict())
+    options = tensors.adam_options(DQNConfig(weight_decay=0.1))
+    theirs = torch.optim.AdamW(networks[0].parameters(), 0.1, **options)
+    for inputs in torch.randn(5, 8, 4):
+        ours = AdamW(networks[1].parameters(), 0.1, **options)
+        ours.load_state_dict(theirs.state_dict())
+        for network, optimizer in zip(networks, (theirs, ours), strict=True):
             optimizer.zero_grad()
             network(inputs).square().mean().backward()
             optimizer.step()
-    assert torch.allclose(ours.weight, theirs.weight, atol=1e-6)
+    assert torch.equal(networks[0].weight, networks[1].weight)
 
 
 def test_the_classic_recipe_has_the_classic_network_and_one_update_a_step():
@@ -97,7 +212,7 @@ def test_the_classic_recipe_has_the_classic_network_and_one_update_a_step():
     assert seen[0] == codes.WALL  # raw cell codes
 
 
-def test_sb3_gets_the_same_network_input_and_update_rate_as_ours():
+def test_sb3_gets_the_same_network_and_input_as_ours():
     ours, theirs = (
         make_learner(read_recipe(name, SMALL_SNAKE)) for name in ("dqn-snake", "sb3-dqn-snake")
     )
@@ -109,8 +224,7 @@ def test_sb3_gets_the_same_network_input_and_update_rate_as_ours():
     encoder.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     for learner in (ours, theirs):
         learner.learn(Budget(steps=2048), 2048)
-    assert (seen[0].shape[1:], seen[0].max()) == (ours.collector.observations.shape[1:], 255)
-    assert theirs.model._n_updates == pytest.approx(ours.updates, abs=1)
+    assert (seen[0].shape[1:], seen[0].max()) == (ours.collector.observations.shape[1:], 4)
 
 
 @pytest.mark.parametrize("twin", ["dqn-snake", "dqn-snake-frames"])

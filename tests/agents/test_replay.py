@@ -1,55 +1,75 @@
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import snake_env  # noqa: F401
+from snake_agents.config import DQNConfig
+from snake_agents.dqn import collector as collecting
 from snake_agents.dqn.collector import Collector
-from snake_agents.dqn.replay import ReplayMemory
+from snake_agents.dqn.replay import SLOT, ReplayMemory
+from snake_agents.dqn.returns import follow
 
 
-@pytest.mark.parametrize("n_steps", [1, 3])
+@pytest.mark.parametrize(("n_steps", "cut"), [(1, True), (3, False), (3, True)])
 @pytest.mark.parametrize("frame_stack", [None, 5])
-def test_samples_are_stretches_of_real_episodes(n_steps, frame_stack):
+def test_samples_are_stretches_of_real_episodes(n_steps, cut, frame_stack):
     envs = gymnasium.make_vec(
         "Snake-v0", 3, frame_stack=frame_stack, max_idle_steps=7, reward={"step": 0.25}
     )
     rng = np.random.default_rng(0)
     collector = Collector(envs, rng)
-    memory = ReplayMemory(120, 3, envs.single_observation_space, 3, frame_stack)
-    episodes, real = [[], [], []], set()
+    config = DQNConfig(num_envs=3, memory_size=120, n_steps=n_steps, cut_returns=cut)
+    memory = ReplayMemory(config, envs.single_observation_space, 3, frame_stack)
+    steps, real = [], set()
     for _ in range(150):  # wraps the ring several times
-        seen, ages, playable = collector.observations, collector.ages.copy(), ~collector.ended
-        actions = rng.integers(3, size=3)
-        rewards, terminated, _ = collector.step(actions)
-        fields = {"reward": rewards, "terminated": terminated, "ended": collector.ended}
-        memory.add(seen, np.ones((3, 3)), action=actions, age=ages, playable=playable, **fields)
-        for env in np.flatnonzero(playable):
-            episodes[env].append((seen[env].tobytes(), actions[env], rewards[env]))
-            for k in range(1, min(n_steps, len(episodes[env])) + 1):
-                if k == n_steps or collector.ended[env]:
-                    stretch = episodes[env][-k:]
-                    total = sum(0.5**i * step[2] for i, step in enumerate(stretch))
-                    discount = 0 if terminated[env] else 0.5**k
-                    after = collector.observations[env].tobytes()
-                    real.add((*stretch[0][:2], total, discount, after))
-            if collector.ended[env]:
-                episodes[env] = []
+        steps.append(collector.step(rng.integers(3, size=3)))
+        memory.add(steps[-1], np.tile([1.0, 1.0, 0.0], (3, 1)))  # turning right explores
+    for first, env in itertools.product(range(149), range(3)):
+        last = first
+        while not (
+            steps[last].ended[env]
+            or last + 1 in (first + n_steps, 149)
+            or (cut and steps[last + 1].action[env] == 2)
+        ):
+            last += 1
+        if steps[first].playable[env]:
+            total = sum(0.5**i * step.reward[env] for i, step in enumerate(steps[first : last + 1]))
+            seen, after = (steps[time].observations[env].tobytes() for time in (first, last + 1))
+            discount, terminated = 0.5 ** (last + 1 - first), steps[last].terminated[env]
+            real.add((seen, steps[first].action[env], total, discount, after, terminated))
 
-    batch = memory.sample(2000, n_steps, 0.5, rng)
-    for seen, _, action, total, discount, after, _ in zip(*batch, strict=True):
-        assert (seen.tobytes(), action, float(total), float(discount), after.tobytes()) in real
-    assert set(batch.discounts) >= {0, 0.5**n_steps}
-    assert memory.arrays()["frames"].nbytes <= 135 * 100  # one byte a cell, one frame a step
+    batch = memory.sample(2000, 0.5, rng)
+    for seen, action, total, discount, after, terminated in zip(*batch[:6], strict=True):
+        assert (seen.tobytes(), action, total, discount, after.tobytes(), terminated) in real
+    assert set(batch.discounts) == {0.5**k for k in range(1, n_steps + 1)}
+    assert set(batch.terminated) == {False, True}
+    assert memory.frames.nbytes <= 135 * 100  # one byte a cell, one frame a step
+
+
+def test_lambda_mixes_in_the_values_stored_while_acting():
+    slots = np.zeros((4, 1), SLOT)
+    slots["reward"][:, 0], slots["value"][:, 0] = [1, 2, 4, 0], [9, 8, 16, 9]
+    zero = np.zeros(1, int)
+    returns, discounts, ends = follow(slots, zero, zero, zero + 3, 0.5, 0.25, True)
+    bootstrap = 32
+    inner = 2 + 0.5 * (0.75 * 16 + 0.25 * (4 + 0.5 * bootstrap))
+    assert (returns + discounts * bootstrap, ends) == (1 + 0.5 * (0.75 * 8 + 0.25 * inner), 3)
 
 
 def test_a_memory_too_big_is_refused():
     with pytest.raises(ValueError, match="memory_size"):
-        ReplayMemory(10**7, 1, spaces.Box(0, 255, (6, 64, 64), np.uint8), 3, None)
+        ReplayMemory(
+            DQNConfig(memory_size=10**7), spaces.Box(0, 255, (6, 64, 64), np.uint8), 3, None
+        )
 
 
 @pytest.mark.parametrize("env_id", ["Snake-v0", "CartPole-v1", "FrozenLake-v1"])
-def test_a_restored_collector_continues_identically(env_id):
+def test_a_restored_collector_continues_identically(env_id, monkeypatch):
+    monkeypatch.setattr(collecting, "STEPS_PER_SEED", 25)
+
     def make(rng):
         mode = None if env_id == "Snake-v0" else "sync"
         return Collector(gymnasium.make_vec(env_id, 4, mode), rng)
@@ -63,4 +83,4 @@ def test_a_restored_collector_continues_identically(env_id):
     other_rng.bit_generator.state = rng.bit_generator.state
     for row in actions[40:]:
         assert np.array_equal(original.observations, restored.observations)
-        assert np.array_equal(original.step(row)[0], restored.step(row)[0])
+        assert np.array_equal(original.step(row).age, restored.step(row).age)

@@ -66,7 +66,7 @@ def _dqn_learner(recipe: "Recipe") -> Learner:
 
     task, config = recipe.env, recipe.agent
     envs = task.make_vec(config.num_envs)
-    return DQN(envs, config, recipe.seed, task.frame_stack, task.score_key)
+    return DQN(envs, config, recipe.seed, task.frame_stack, task.score_key, task.fatal_reward)
 
 
 def _network_player(recipe: "Recipe", weights: Arrays) -> Agent:

@@ -1,10 +1,10 @@
 """The settings of the networks and of both DQNs."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from snake_agents.config.base import Schedule, Settings
+from snake_agents.config.base import Fraction, Schedule, Settings
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 
@@ -25,6 +25,11 @@ class NetworkConfig(Settings):
     value_scale: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies the last hidden layer. Adam's steps have one size whatever the rewards, so small
     rewards need a small scale, or the steps drown the differences between actions."""
+    heads: Annotated[int, Field(ge=1, le=16)] = 1
+    """For the flat encoder: separate stacks of dense layers. The observation's last `heads`
+    numbers are one-hot, and choose among them."""
+    input_scale: tuple[float, ...] = ()
+    """For the flat encoder: what each number of the observation is multiplied by."""
 
     @model_validator(mode="after")
     def _check_layers(self) -> Self:
@@ -32,6 +37,8 @@ class NetworkConfig(Settings):
             raise ValueError("the snake encoder needs at least one width in hidden")
         if self.encoder != "conv" and self.channels:
             raise ValueError('channels needs encoder = "conv"')
+        if self.encoder != "flat" and (self.heads > 1 or self.input_scale):
+            raise ValueError('heads and input_scale need encoder = "flat"')
         return self
 
 
@@ -57,7 +64,9 @@ class DeepConfig(Settings):
     target_period: Annotated[int, Field(ge=0)] = 100
     """Gradient steps between copies to the target network; 0 uses no target network."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    """auto times a gradient step on the CPU and on the GPU, if there is one."""
+    """auto takes a working GPU if the network is large enough to gain from it."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of matrix products while learning. bfloat16 is faster on CPUs that have it."""
 
     @model_validator(mode="after")
     def _check_memory(self) -> Self:
@@ -65,27 +74,45 @@ class DeepConfig(Settings):
             raise ValueError(f"memory_size must be at least num_envs * (n_steps + 2) = {needed}")
         return self
 
+    def updates_due(self, before: int, after: int) -> int:
+        """The gradient steps for the env steps between these two counts."""
+        return after // self.steps_per_update - before // self.steps_per_update
+
 
 class DQNConfig(DeepConfig):
     kind: Literal["dqn"] = "dqn"
     optimizer: Literal["adam", "rmsprop"] = "adam"
+    temperature: Annotated[float, Field(ge=0)] = 0.0
+    """Actions are drawn by softmax(Q / temperature) while learning; 0 takes the greedy one."""
+    cut_returns: bool = True
+    """End an n-step return where the next action was not the greedy one."""
+    trace_decay: Fraction = 1.0
+    """Lambda. Below 1, an n-step return is mixed with the shorter ones."""
+    advantage_learning: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Alpha. It widens the gaps between action values by 1 / (1 - alpha)."""
+    advantage_limit: Annotated[float, Field(gt=0)] = 1.0
+    """Gaps are widened up to this size, in units of reward."""
     double: bool = False
     """The online network picks the next action and the target network values it."""
     dueling: bool = False
     """Learn a state value and each action's advantage over it."""
     conservatism: Annotated[float, Field(ge=0)] = 0.0
-    """The weight of conservative Q-learning's penalty. With little exploration nothing corrects
-    the value of an untried move until greedy play takes it, and crashes or circles."""
+    """The weight of conservative Q-learning's penalty on the actions not taken."""
     action_gap: Annotated[float, Field(gt=0)] = 0.02
     """That penalty's temperature, in units of reward."""
     average_over: Annotated[int, Field(ge=1)] = 1
     """The agent that is evaluated and saved is a moving average over about this many gradient
-    steps. That takes out the noise that traps a frozen network in loops."""
+    steps."""
     safe_moves: bool = False
-    """Explore and bootstrap only among the moves that the env's `action_masks()` allows."""
-    fatal_value: float | None = None
-    """With `safe_moves`, the value taught for the other moves. Without it, greedy play still
-    tries them, and learns their value from dying."""
+    """Act and bootstrap only among the moves that the env's `action_masks()` allows."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, table: Any) -> Any:
+        """Stored recipes may name a fatal move's value, which now comes from the env's reward."""
+        if isinstance(table, dict):
+            return {key: value for key, value in table.items() if key != "fatal_value"}
+        return table
 
 
 class SB3Config(DeepConfig):

@@ -1,4 +1,4 @@
-"""Deep Q-learning: act, remember, replay. The classic and the tuned DQN are two configs of it."""
+"""Deep Q-learning: act, store, sample, learn. Each extension has a function or class of its own."""
 
 import copy
 import math
@@ -10,37 +10,26 @@ from gymnasium.vector import VectorEnv
 from torch import Tensor
 
 from snake_agents.config import DQNConfig
+from snake_agents.dqn import checkpoints, extensions
 from snake_agents.dqn.collector import Collector
 from snake_agents.dqn.episodes import EpisodeLog
 from snake_agents.dqn.replay import Batch, ReplayMemory
-from snake_agents.learning import Arrays, Budget, Diverged, Tally, prefixed, under
+from snake_agents.learning import Arrays, Budget, Diverged, Tally
 from snake_agents.networks import tensors
 from snake_agents.networks.q_network import NetworkAgent, QNetwork
 from snake_env.codes import Array
 
-WARM_UP_UPDATES = 50  # Adam's first steps rest on too few gradients to take at full size
 
+def td_target(batch: Batch[Tensor], next_q: Tensor) -> Tensor:
+    """y = r + gamma max_a Q_target(s', a), or just r if s' is terminal.
 
-def td_target(returns: Tensor, discounts: Tensor, next_q: Tensor, chooser_q: Tensor) -> Tensor:
-    """y = r + gamma Q_target(s', argmax_a Q_chooser(s', a)), with r and gamma over n steps.
-
-    The chooser is the target network in plain DQN, and the online one in double DQN.
+    Over n steps, `returns` and `discounts` take the place of r and gamma: see returns.py.
     """
-    best = chooser_q.argmax(dim=1, keepdim=True)
-    return returns + discounts * next_q.gather(1, best).squeeze(1)
-
-
-def conservative_penalty(q: Tensor, actions: Tensor, gap: float) -> Tensor:
-    """The mean of tau log sum_b exp(Q(s, b) / tau) - Q(s, a), from conservative Q-learning.
-
-    It holds untried actions a few times tau, the `gap`, below those in the memory.
-    """
-    return gap * torch.nn.functional.cross_entropy(q / gap, actions)
+    future = next_q.max(dim=1).values
+    return batch.returns + batch.discounts * torch.where(batch.terminated, 0.0, future)
 
 
 class DQN:
-    precision = "float32"
-
     def __init__(
         self,
         envs: VectorEnv[Any, Any, Any],
@@ -48,13 +37,13 @@ class DQN:
         seed: int,
         frame_stack: int | None = None,
         score_key: str | None = None,
+        fatal_reward: float | None = None,
     ) -> None:
         """`frame_stack` says that observations are stacks, so that replay keeps one frame a step.
         `score_key` names the info entry to report as an episode's score, in place of its return.
+        `fatal_reward` is for `safe_moves`, where the masks mark moves that end the episode.
         """
-        if config.safe_moves and not hasattr(envs.unwrapped, "action_masks"):
-            raise ValueError("safe_moves needs an env with action_masks(); set it to false")
-        self.config, self.envs = config, envs
+        self.config, self.precision, self.fatal_reward = config, config.precision, fatal_reward
         self.steps = self.episodes = self.updates = 0
         self.round_steps = 32 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()
@@ -67,127 +56,92 @@ class DQN:
         self.device = tensors.choose_device(config, self.online)
         self.online.to(self.device)
         self.target = copy.deepcopy(self.online) if config.target_period else self.online
-        self.average = copy.deepcopy(self.online) if config.average_over > 1 else self.online
-        self.optimizer = tensors.make_optimizer(config.optimizer, self.online, config.weight_decay)
-        self.memory = ReplayMemory(
-            config.memory_size, envs.num_envs, spaces[0], self.online.action_count, frame_stack
-        )
-        self.collector = Collector(envs, self.rng)
+        self.average = extensions.WeightAverage(self.online, config.average_over)
+        self.optimizer = extensions.make_optimizer(self.online, config)
+        self.memory = ReplayMemory(config, spaces[0], self.online.action_count, frame_stack)
+        self.collector = Collector(envs, self.rng, config.safe_moves)
         self.log = EpisodeLog(envs.num_envs, self.tally, score_key)
 
     def learn(self, budget: Budget, steps: int) -> None:
         config, stop = self.config, self.steps + steps
-        with tensors.denormals_flushed():
+        with tensors.fast_arithmetic(config.precision):
             while self.steps < stop and (now := budget.progress(self.steps, self.episodes)) < 1:
-                before = self.steps
-                self.collect(config.epsilon(now), config.gamma(now))
-                due = self.steps // config.steps_per_update - before // config.steps_per_update
-                if self.steps >= config.learning_starts and self.memory.can_sample(config.n_steps):
-                    for _ in range(due):
-                        self.update(now)
+                epsilon, gamma = config.epsilon(now), config.gamma(now)
 
-    def collect(self, epsilon: float, gamma: float) -> None:
-        """Take one epsilon-greedy step in every env, and remember it."""
-        config, collector = self.config, self.collector
-        observations, ages = collector.observations, collector.ages.copy()
-        playable = ~collector.ended
-        q = self.online.values(observations)
-        allowed = self._allowed(q.shape)
-        avoid_fatal = config.fatal_value is not None
-        greedy = (np.where(allowed, q, -np.inf) if avoid_fatal else q).argmax(axis=1)
-        random = (self.rng.random(q.shape) * allowed).argmax(axis=1)
-        actions = np.where(self.rng.random(len(q)) < epsilon, random, greedy)
+                # Act, in every env at once.
+                q = self.online.values(self.collector.observations)
+                q = np.where(self.collector.allowed, q, -np.inf)
+                step = self.collector.step(self.choose(q, epsilon))
 
-        rewards, terminated, info = collector.step(actions)
-        self.memory.add(
-            observations,
-            allowed,
-            action=actions,
-            reward=rewards,
-            terminated=terminated,
-            ended=collector.ended,
-            age=ages,
-            playable=playable,
-        )
-        self.steps += int(np.count_nonzero(playable))
-        self.episodes += int(np.count_nonzero(collector.ended))
-        self.log.record(ages, q, rewards, gamma, collector.ended, info)
-        self.tally.add("epsilon", epsilon)
+                # Store.
+                self.memory.add(step, q)
+                self.log.record(step, q, gamma, epsilon)
+                before, self.steps = self.steps, self.steps + int(step.playable.sum())
+                self.episodes += int(step.ended.sum())
 
-    def update(self, progress: float) -> None:
-        """One gradient step on a batch from the replay memory."""
+                # Sample and learn.
+                if self.steps >= config.learning_starts and self.memory.can_sample():
+                    for _ in range(config.updates_due(before, self.steps)):
+                        batch = self.memory.sample(config.batch_size, gamma, self.rng)
+                        self.descend(self.loss(batch.on(self.device)), config.learning_rate(now))
+
+    def choose(self, q: Array, epsilon: float) -> Array:
+        """Epsilon-greedy. A move that is not allowed has the value -inf."""
+        if self.config.temperature:
+            q = extensions.boltzmann_noise(q, self.config.temperature, self.rng)
+        random = (self.rng.random(q.shape) * (q != -np.inf)).argmax(axis=1)
+        return np.where(self.rng.random(len(q)) < epsilon, random, q.argmax(axis=1))
+
+    def loss(self, batch: Batch[Tensor]) -> Tensor:
+        """The mean of (Q(s, a) - y)^2."""
         config = self.config
-        batch = self.memory.sample(
-            config.batch_size, config.n_steps, config.gamma(progress), self.rng
-        )
-        loss = self.loss(batch)
+        q: Tensor = self.online(batch.observations)
+        q_taken = q.gather(1, batch.actions[:, None]).squeeze(1)
+        with torch.no_grad():
+            next_q = extensions.among(batch.next_allowed, self.target(batch.next_observations))
+            if config.double:
+                chooser_q = self.online(batch.next_observations)
+                next_q = extensions.double(next_q, extensions.among(batch.next_allowed, chooser_q))
+            y = td_target(batch, next_q)
+            if config.advantage_learning:
+                q_allowed = extensions.among(batch.allowed, q)
+                behind = extensions.advantage(q_taken, q_allowed, config.advantage_limit)
+                y += config.advantage_learning * behind
+
+        loss = torch.nn.functional.mse_loss(q_taken, y)
+        if config.conservatism:
+            loss += config.conservatism * extensions.penalty(q, batch.actions, config.action_gap)
+        if batch.allowed is not None and self.fatal_reward is not None:
+            loss += extensions.fatal_error(q, batch.allowed, self.fatal_reward)
+        return loss
+
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
+        """One gradient step, after which the target network and the average follow."""
         if not math.isfinite(value := loss.item()):
             raise Diverged(f"the loss became {value} at step {self.steps:,}")
-
+        self.log.record_loss(value)
         self.updates += 1
-        learning_rate = config.learning_rate(progress)
-        if config.optimizer == "adam":
-            learning_rate *= min(1.0, self.updates / WARM_UP_UPDATES)
-        self.optimizer.param_groups[0]["lr"] = learning_rate
+        warmth = extensions.warm_up(self.updates, self.config)
+        self.optimizer.param_groups[0]["lr"] = warmth * learning_rate
         self.optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimizer.step()
-        if config.target_period and self.updates % config.target_period == 0:
+        if self.config.target_period and self.updates % self.config.target_period == 0:
             self.target.load_state_dict(self.online.state_dict())
-        if config.average_over > 1:
-            tensors.move_towards(
-                self.average, self.online, 1 / min(config.average_over, self.updates)
-            )
-        self.log.record_loss(value)
-
-    def loss(self, batch: Batch) -> Tensor:
-        """The mean of (Q(s, a) - y)^2, and two optional terms for the actions not taken."""
-        config = self.config
-        observations, allowed, actions, returns, discounts, next_observations, next_allowed = (
-            torch.as_tensor(array, device=self.device) for array in batch
-        )
-        with torch.no_grad():
-            next_q = self.target(next_observations)
-            chooser_q = self.online(next_observations) if config.double else next_q
-            y = td_target(returns, discounts, next_q, chooser_q.where(next_allowed, -torch.inf))
-        q: Tensor = self.online(observations)
-        loss = torch.nn.functional.mse_loss(q.gather(1, actions[:, None]).squeeze(1), y)
-        if config.safe_moves and config.fatal_value is not None:
-            # The mask says which moves are fatal, so their value is known without dying for it.
-            loss = loss + ((q - config.fatal_value) * ~allowed).square().sum() / len(q)
-        if config.conservatism:
-            loss = loss + config.conservatism * conservative_penalty(q, actions, config.action_gap)
-        return loss
+        self.average.follow(self.updates)
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent(self.average.for_play())
+        return NetworkAgent(self.average.network.for_play())
 
     def weights(self) -> Arrays:
-        return tensors.module_arrays(self.average)
+        return tensors.module_arrays(self.average.network)
+
+    def start_from(self, weights: Arrays) -> None:
+        for network in (self.online, self.target, self.average.network):
+            tensors.load_arrays(network, weights)
 
     def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
-        arrays = (
-            tensors.training_arrays(self.online, self.target, self.optimizer)
-            | prefixed("average", self.weights())
-            | prefixed("memory", self.memory.arrays())
-            | prefixed("log", self.log.arrays())
-            | prefixed("collector", self.collector.snapshot())
-        )
-        counts = [self.steps, self.episodes, self.updates]
-        return arrays, {"counts": counts, "rng": self.rng.bit_generator.state}
+        return checkpoints.snapshot(self)
 
     def restore(self, arrays: Arrays, values: dict[str, Any]) -> None:
-        tensors.restore_training(arrays, self.online, self.target, self.optimizer)
-        tensors.load_arrays(self.average, under("average", arrays))
-        in_place = prefixed("memory", self.memory.arrays()) | prefixed("log", self.log.arrays())
-        for name, array in in_place.items():
-            array[...] = arrays[name]
-        self.collector.restore(under("collector", arrays))
-        self.steps, self.episodes, self.updates = values["counts"]
-        self.rng.bit_generator.state = values["rng"]
-
-    def _allowed(self, shape: tuple[int, ...]) -> Array:
-        if not self.config.safe_moves:
-            return np.ones(shape, bool)
-        masks: Array = self.envs.unwrapped.action_masks()  # type: ignore[attr-defined]
-        return masks
+        checkpoints.restore(self, arrays, values)

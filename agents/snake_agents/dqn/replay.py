@@ -1,34 +1,47 @@
 """The replay memory. Each frame is stored once, in the env's own dtype."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+import torch
 from gymnasium import spaces
 
-from snake_agents.learning import Arrays
+from snake_agents.config import DQNConfig
+from snake_agents.dqn.collector import Step
+from snake_agents.dqn.returns import follow
 from snake_env.codes import Array
+from snake_env.errors import InputError
+from snake_env.jit import record
 
 MAX_BYTES = 8 * 2**30
-SLOT = np.dtype(
+SLOT = record(
     [
         ("reward", "f4"),
+        ("value", "f4"),  # max_a Q(s, a) at the time
         ("action", "i4"),
-        ("age", "i4"),  # steps since the episode began
+        ("age", "i4"),
+        ("explored", "?"),  # the action was not a greedy one
         ("terminated", "?"),
-        ("ended", "?"),  # terminated or truncated
-        ("playable", "?"),  # False for an episode's last frame, from which no step is taken
+        ("ended", "?"),
+        ("playable", "?"),
     ]
 )
+Column = TypeVar("Column")
 
 
-class Batch(NamedTuple):
-    observations: Array
-    allowed: Array  # the action mask
-    actions: Array
-    returns: Array  # r_1 + gamma r_2 + ... + gamma^(k-1) r_k, where k <= n ends with the episode
-    discounts: Array  # gamma^k, or 0 after a terminal state
-    next_observations: Array  # k steps on
-    next_allowed: Array
+class Batch(NamedTuple, Generic[Column]):
+    observations: Column
+    actions: Column
+    returns: Column  # the reward, or those of the next k <= n steps, discounted
+    discounts: Column  # gamma, or what is left of it after those k steps
+    next_observations: Column
+    terminated: Column  # whether those are terminal states; a time limit does not count
+    allowed: Column | None = None  # the action masks, with `safe_moves`
+    next_allowed: Column | None = None
+
+    def on(self, device: str) -> "Batch[torch.Tensor]":
+        given = (column for column in self if column is not None)
+        return Batch(*(torch.as_tensor(column, device=device) for column in given))
 
 
 class ReplayMemory:
@@ -36,82 +49,74 @@ class ReplayMemory:
 
     def __init__(
         self,
-        size: int,
-        num_envs: int,
+        config: DQNConfig,
         space: spaces.Space[Any],
         action_count: int,
         frame_stack: int | None,
     ) -> None:
         assert space.shape is not None and space.dtype is not None
-        self._frame_stack = frame_stack
-        self._length = size // num_envs + (frame_stack or 1)
-        shape = (self._length, num_envs, *(space.shape[1:] if frame_stack else space.shape))
+        self._config, self._frame_stack = config, frame_stack
+        ring = config.memory_size // config.num_envs + (frame_stack or 1), config.num_envs
+        shape = (*ring, *(space.shape[1:] if frame_stack else space.shape))
         if (needed := np.prod(shape, dtype=float) * space.dtype.itemsize) > MAX_BYTES:
-            raise ValueError(
-                f"memory_size={size:,} needs {needed / 2**30:,.1f} GiB for these observations, "
-                f"and the limit is {MAX_BYTES >> 30} GiB"
+            raise InputError(
+                f"memory_size={config.memory_size:,} needs {needed / 2**30:,.1f} GiB for these "
+                f"observations, and the limit is {MAX_BYTES >> 30} GiB"
             )
-        self._frames = np.zeros(shape, space.dtype)
-        self._allowed = np.zeros((self._length, num_envs, action_count), bool)
-        self._slots = np.zeros((self._length, num_envs), SLOT)
-        self._time = np.zeros(1, np.int64)
+        self.frames = np.zeros(shape, space.dtype)
+        self.allowed = np.zeros((*ring, action_count), bool)
+        self.slots = np.zeros(ring, SLOT)
+        self.time = 0
 
-    def add(self, observations: Array, allowed: Array, **fields: Array) -> None:
-        """Store one vector step: what the envs showed, and the fields of `SLOT`."""
-        row = self._time[0] % self._length
-        self._frames[row] = observations[:, -1] if self._frame_stack else observations
-        self._allowed[row] = allowed
-        for name, values in fields.items():
-            self._slots[name][row] = values
-        self._time += 1
+    def add(self, step: Step, q: Array) -> None:
+        """Store one vector step, and what the network thought of it."""
+        row = self.time % len(self.slots)
+        self.frames[row] = step.observations[:, -1] if self._frame_stack else step.observations
+        self.allowed[row] = step.allowed
+        slots, envs = self.slots[row], np.arange(len(q))
+        for name in ("reward", "action", "age", "terminated", "ended", "playable"):
+            slots[name] = getattr(step, name)
+        slots["value"] = best = q[envs, q.argmax(axis=1)]
+        slots["explored"] = q[envs, step.action] < best
+        self.time += 1
 
-    def can_sample(self, n_steps: int) -> bool:
-        return bool(self._time[0] > n_steps)
+    def can_sample(self) -> bool:
+        return self.time > 1
 
-    def sample(self, size: int, n_steps: int, gamma: float, rng: np.random.Generator) -> Batch:
-        times, envs = self._draw(size, n_steps, rng)
-        ahead = np.arange(n_steps)[:, None]
-        window = self._slots.reshape(-1).take(self._index(times + ahead, envs))
-        same_episode = window["ended"].cumsum(axis=0) == window["ended"]
-        taken = same_episode.sum(axis=0)
-        terminal = (window["terminated"] & same_episode).any(axis=0)
+    def sample(self, size: int, gamma: float, rng: np.random.Generator) -> Batch[Array]:
+        config = self._config
+        times, envs = self._draw(size, rng)
+        # The newest steps get shorter returns, so that they can be learned from at once.
+        last_times = np.minimum(times + config.n_steps, self.time - 1)
+        returns, discounts, ends = follow(
+            self.slots, times, envs, last_times, gamma, config.trace_decay, config.cut_returns
+        )
+        first, last = times % len(self.slots), ends % len(self.slots)
         return Batch(
-            *self._seen_at(times, envs),
-            window["action"][0].astype(np.int64),
-            (window["reward"] * same_episode * gamma**ahead).sum(axis=0, dtype=np.float32),
-            (gamma**taken * ~terminal).astype(np.float32),
-            *self._seen_at(times + taken, envs),
+            self._seen_at(first, envs),
+            self.slots["action"][first, envs].astype(np.int64),
+            returns,
+            discounts,
+            self._seen_at(last, envs),
+            self.slots["terminated"][last - 1, envs],
+            *((self.allowed[first, envs], self.allowed[last, envs]) if config.safe_moves else ()),
         )
 
-    def arrays(self) -> Arrays:
-        """The memory's own arrays, to save from or to restore into."""
-        slots = self._slots.view(np.uint8)
-        return {
-            "frames": self._frames,
-            "allowed": self._allowed,
-            "slots": slots,
-            "time": self._time,
-        }
-
-    def _draw(self, size: int, n_steps: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        now, num_envs = int(self._time[0]), self._slots.shape[1]
+    def _draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        length, num_envs = self.slots.shape
         # An old frame must still have the earlier frames of its stack.
-        oldest = 0 if now <= self._length else now - self._length + (self._frame_stack or 1) - 1
-        drawn = np.empty(0, np.int64)
+        oldest = 0 if self.time <= length else self.time - length + (self._frame_stack or 1) - 1
+        newest = self.time - 1
+        playable, drawn = self.slots["playable"].reshape(-1), np.empty(0, np.int64)
         while len(drawn) < size:
-            more = rng.integers(oldest * num_envs, (now - n_steps) * num_envs, 2 * size)
-            drawn = np.append(drawn, more[self._slots["playable"].flat[more % self._slots.size]])
+            more = rng.integers(oldest * num_envs, newest * num_envs, 2 * size)
+            drawn = np.concatenate([drawn, more[playable[more % len(playable)]]])
         return np.divmod(drawn[:size], num_envs)
 
-    def _index(self, times: Array, envs: Array) -> Array:
-        index: Array = times % self._length * self._slots.shape[1] + envs
-        return index
-
-    def _seen_at(self, times: Array, envs: Array) -> tuple[Array, Array]:
-        index = self._index(times, envs)
-        allowed = self._allowed.reshape(self._slots.size, -1).take(index, axis=0)
+    def _seen_at(self, rows: Array, envs: Array) -> Array:
         if self._frame_stack:
-            ages = self._slots["age"].flat[index]
+            ages = self.slots["age"][rows, envs]
             back = np.minimum(np.arange(self._frame_stack)[::-1], ages[:, None])
-            index = self._index(times[:, None] - back, envs[:, None])
-        return self._frames.reshape(-1, *self._frames.shape[2:]).take(index, axis=0), allowed
+            rows, envs = rows[:, None] - back, envs[:, None]
+        frames = self.frames.reshape(-1, *self.frames.shape[2:])
+        return frames.take(rows * self.slots.shape[1] + envs, axis=0)

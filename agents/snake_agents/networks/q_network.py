@@ -1,6 +1,7 @@
 """The Q-network, and the agent that plays by it."""
 
 import copy
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,27 +13,32 @@ from snake_agents.agent import ValueAgent, discrete_size
 from snake_agents.config import NetworkConfig
 from snake_agents.networks.snake_encoder import SnakeEncoder
 from snake_env.codes import Array
+from snake_env.errors import InputError
 
 VALUES_CHUNK = 512  # larger batches fall out of the cache and run slower
 
 
 class FlatEncoder(nn.Module):
-    def __init__(self, space: spaces.Space[Any]) -> None:
+    def __init__(self, space: spaces.Space[Any], input_scale: tuple[float, ...] = ()) -> None:
         super().__init__()
         self.classes = None
         if isinstance(space, spaces.Discrete):
             self.classes = [int(space.n)]
         elif isinstance(space, spaces.MultiDiscrete):
             self.classes = space.nvec.ravel().tolist()
-        self.scale = _pixel_scale(space)
+        if input_scale and (self.classes or (len(input_scale),) != space.shape):
+            raise InputError(f"input_scale needs one number for each of those in {space}")
+        self.scale: Tensor | None
+        scale = torch.tensor(input_scale or 1.0) * _pixel_scale(space)
+        self.register_buffer("scale", None if (scale == 1).all() else scale, persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
-        flat = observations.reshape(len(observations), -1)
+        flat = observations.flatten(1) if observations.ndim > 1 else observations[:, None]
         # Stable-Baselines3 hands over discrete observations already one-hot.
         if self.classes is not None and not flat.is_floating_point():
             pairs = zip(flat.long().T, self.classes, strict=True)
             flat = torch.cat([nn.functional.one_hot(*pair) for pair in pairs], dim=1)
-        return flat.float() * self.scale
+        return flat.float() if self.scale is None else flat * self.scale
 
 
 class ConvEncoder(nn.Module):
@@ -40,7 +46,7 @@ class ConvEncoder(nn.Module):
         super().__init__()
         shape = space.shape or ()
         if len(shape) != 3 or min(shape[1:]) <= 2 * len(channels):
-            raise ValueError(
+            raise InputError(
                 f"the conv encoder needs (channels, rows, columns) observations over "
                 f"{2 * len(channels)} a side, not {shape}; use frame_stack or planes"
             )
@@ -65,10 +71,39 @@ class Scale(nn.Module):
         return features * self.factor
 
 
+class Heads(nn.Module):
+    """Separate layers for each kind of observation, so that the kinds cannot interfere.
+
+    Each kind fills its own part of the output, and so meets its own weights in the next layer.
+    """
+
+    def __init__(self, inputs: int, hidden: tuple[int, ...], count: int) -> None:
+        super().__init__()
+        if inputs <= count or not hidden:
+            raise InputError(f"heads={count} needs hidden layers and a longer observation")
+        self.stacks = nn.ModuleList(nn.Sequential(*_dense(inputs, hidden)) for _ in range(count))
+        self.width = hidden[-1]
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        kinds = inputs[:, -len(self.stacks) :].argmax(dim=1)
+        rows = kinds.argsort(stable=True)
+        counts = kinds.bincount(minlength=len(self.stacks)).tolist()
+        parts = zip(self.stacks, inputs.index_select(0, rows).split(counts), strict=True)
+        features = torch.cat([stack(part) for stack, part in parts if len(part)])
+        outputs = features.new_zeros(len(inputs) * len(self.stacks), self.width)
+        places = rows * len(self.stacks) + kinds[rows]
+        return outputs.index_copy_(0, places, features).view(len(inputs), -1)
+
+
+def _dense(inputs: int, hidden: tuple[int, ...]) -> list[nn.Module]:
+    pairs = itertools.pairwise((inputs, *hidden))
+    return [layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+
+
 def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Sequential, int]:
     """Everything below the output layer, and its output's width."""
     if space.shape is None:
-        raise ValueError(f"a DQN needs observations that are arrays or numbers, not {space}")
+        raise InputError(f"a DQN needs observations that are arrays or numbers, not {space}")
     encoder: nn.Module
     hidden = config.hidden
     if config.encoder == "snake":
@@ -76,12 +111,11 @@ def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Seque
     elif config.encoder == "conv":
         encoder = ConvEncoder(space, config.channels)
     else:
-        encoder = FlatEncoder(space)
+        encoder = FlatEncoder(space, config.input_scale)
     body = nn.Sequential(encoder)
     width = encoder(torch.as_tensor(np.zeros((1, *space.shape), space.dtype))).shape[1]
-    for outputs in hidden:
-        body.extend([nn.Linear(width, outputs), nn.ReLU(inplace=True)])
-        width = outputs
+    body.extend([Heads(width, hidden, config.heads)] if config.heads > 1 else _dense(width, hidden))
+    width = config.heads * hidden[-1] if hidden else width
     if config.value_scale != 1:
         body.append(Scale(config.value_scale))
     return body, width
@@ -115,6 +149,8 @@ class QNetwork(nn.Module):
             np.require(observations, None, ["C", "W"]), device=self.head.weight.device
         )
         with torch.inference_mode():
+            if len(batch) <= VALUES_CHUNK:
+                return self.forward(batch).cpu().numpy()
             chunks = [self(chunk).cpu().numpy() for chunk in torch.split(batch, VALUES_CHUNK)]
         return np.concatenate(chunks)
 

@@ -11,8 +11,9 @@ from gymnasium import spaces
 
 from snake_env import codes
 from snake_env.codes import FOOD_PLANE, HEAD_PLANE, SNAKE_PLANE, TAIL_PLANE, WALL_PLANE, Array
+from snake_env.errors import InputError
 from snake_env.games import offsets_for
-from snake_env.jit import bound_on_first_call, inlined, kernel
+from snake_env.jit import inlined, kernel
 
 NEAR_PLANES, BOARD_PLANES = 3, 4
 LIT = 255
@@ -38,7 +39,7 @@ class Viewer:
         self._from_frames = highest == codes.WALL and shape[0] > 1
         from_planes = highest == LIT and shape[0] == codes.PLANE_COUNT and shape[1] == shape[2]
         if not (self._from_frames or from_planes):
-            raise ValueError(
+            raise InputError(
                 'the snake encoder needs Snake\'s observation = "egocentric", or "grid" with a '
                 f"frame_stack of 2 or more, not observations of shape {shape}"
             )
@@ -91,7 +92,6 @@ def _locate(cells: Array, value: int) -> int:
     return min(index, len(cells) - 1)
 
 
-@bound_on_first_call
 @kernel
 def _cut_views(
     planes: Array, side: int, windows: Array, blocks: Array, near: Array, far: Array
@@ -142,7 +142,6 @@ def _heading(now: Array, before: Array, offsets: Array) -> int:
     return heading
 
 
-@bound_on_first_call
 @kernel
 def _turn_frames(frames: Array, offsets: Array, turns: Array, planes: Array) -> None:
     earlier = frames.shape[1] - 1

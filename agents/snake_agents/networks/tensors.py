@@ -1,10 +1,8 @@
 """PyTorch housekeeping: the device, the optimiser, and saving tensors as plain arrays."""
 
 import contextlib
-import copy
-import functools
-import timeit
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,61 +10,51 @@ from torch import nn
 
 from snake_agents.config import DeepConfig
 from snake_agents.learning import Arrays, prefixed, under
-from snake_agents.networks.q_network import QNetwork
+from snake_agents.networks.adam import Optimizer
+from snake_env.errors import InputError
 
-ADAM_BETAS = (0.9, 0.99)  # a short memory of gradient sizes, since the targets keep moving
+# Weights times batch size. Below this a step takes a CPU a few milliseconds, and a GPU's cost for
+# each call would eat the gain. A rule, not a timing, so that one seed always picks one device.
+GPU_FROM = 10**8
 
 
-def choose_device(config: DeepConfig, network: QNetwork) -> str:
+def choose_device(config: DeepConfig, network: nn.Module) -> str:
+    if config.device != "auto":
+        if not _works(config.device):
+            raise InputError(f"device {config.device!r} is not available to PyTorch here; use cpu")
+        return config.device
+    if sum(weights.numel() for weights in network.parameters()) * config.batch_size < GPU_FROM:
+        return "cpu"
     gpu = torch.accelerator.current_accelerator(check_available=True)
-    if config.device == "auto":
-        if gpu is None:
-            return "cpu"
-        return min("cpu", gpu.type, key=lambda name: _update_seconds(network, config, name))
-    wanted = torch.device(config.device)
-    if wanted.type != "cpu" and (
-        gpu is None
-        or gpu.type != wanted.type
-        or (wanted.index or 0) >= torch.accelerator.device_count()
-    ):
-        raise ValueError(f"device {config.device!r} is not available to PyTorch here; use cpu")
-    return config.device
+    return gpu.type if gpu is not None and _works(gpu.type) else "cpu"
 
 
-def make_optimizer(
-    name: str, network: nn.Module, weight_decay: float = 0.0
-) -> torch.optim.Optimizer:
-    adam = functools.partial(
-        torch.optim.AdamW, network.parameters(), weight_decay=weight_decay, fused=True
-    )
-    if name == "adam":
-        return adam(betas=ADAM_BETAS)
-    # PyTorch has no fused RMSprop. Adam without momentum is the same update once its bias
-    # correction has died away, so its step count starts there.
-    optimizer = adam(betas=(0.0, 0.9), eps=1e-7)
-    for parameter in network.parameters():
-        optimizer.state[parameter] = {
-            "step": torch.tensor(1000.0, device=parameter.device),
-            "exp_avg": torch.zeros_like(parameter),
-            "exp_avg_sq": torch.zeros_like(parameter),
-        }
-    return optimizer
+def _works(device: str) -> bool:
+    """PyTorch also reports cards that it has no code for."""
+    try:
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError):  # the latter from a build without CUDA
+        return False
+    return True
+
+
+def adam_options(config: DeepConfig) -> dict[str, Any]:
+    # A short memory of gradient sizes, since the targets keep moving.
+    return {"betas": (0.9, 0.99), "weight_decay": config.weight_decay, "fused": True}
 
 
 @contextlib.contextmanager
-def denormals_flushed() -> Iterator[None]:
+def fast_arithmetic(precision: str = "float32") -> Iterator[None]:
     """The optimiser's averages for dead units decay into denormals, which CPUs handle slowly."""
+    before = torch.get_float32_matmul_precision()
     torch.set_flush_denormal(True)
+    torch.set_float32_matmul_precision("medium" if precision == "bfloat16" else before)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-def move_towards(follower: nn.Module, leader: nn.Module, share: float) -> None:
-    with torch.no_grad():
-        for following, leading in zip(follower.parameters(), leader.parameters(), strict=True):
-            following.lerp_(leading, share)
+        torch.set_float32_matmul_precision(before)
 
 
 def module_arrays(module: nn.Module) -> Arrays:
@@ -77,9 +65,7 @@ def load_arrays(module: nn.Module, arrays: Arrays) -> None:
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
-def training_arrays(
-    online: nn.Module, target: nn.Module, optimizer: torch.optim.Optimizer
-) -> Arrays:
+def training_arrays(online: nn.Module, target: nn.Module, optimizer: Optimizer) -> Arrays:
     arrays = prefixed("online", module_arrays(online)) | prefixed("target", module_arrays(target))
     for index, state in optimizer.state_dict()["state"].items():
         arrays |= prefixed(f"optimizer/{index}", {k: _to_array(v) for k, v in state.items()})
@@ -87,7 +73,7 @@ def training_arrays(
 
 
 def restore_training(
-    arrays: Arrays, online: nn.Module, target: nn.Module, optimizer: torch.optim.Optimizer
+    arrays: Arrays, online: nn.Module, target: nn.Module, optimizer: Optimizer
 ) -> None:
     load_arrays(online, under("online", arrays))
     load_arrays(target, under("target", arrays))
@@ -106,15 +92,3 @@ def restore_training(
 
 def _to_array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy().copy(order="C")
-
-
-def _update_seconds(network: QNetwork, config: DeepConfig, device: str) -> float:
-    trial = copy.deepcopy(network).to(device)
-    batch = np.stack([network.observation_space.sample()] * config.batch_size)
-
-    def update() -> None:
-        loss = trial(torch.as_tensor(batch, device=device)).sum()
-        loss.backward()
-        loss.item()
-
-    return min(timeit.repeat(update, number=1, repeat=5))
