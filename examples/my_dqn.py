@@ -1,6 +1,6 @@
 """A DQN, as a student would write it. It knows nothing of the zoo.
 
-snake-zoo compare my_dqn:my_dqn dqn-snake sb3-dqn-snake --seeds 5 --steps 200000
+snake-zoo compare my_dqn:my_dqn dqn-snake sb3-dqn-snake --seeds 5 --minutes 0.5
 """
 
 import copy

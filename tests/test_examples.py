@@ -22,10 +22,10 @@ def test_the_notebook_runs_in_a_real_kernel():
     shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
     notebook = nbformat.read("compare.ipynb", as_version=4)
     (budget,) = (cell for cell in notebook.cells if cell.source.startswith("SEEDS ="))
-    budget.source = "SEEDS, STEPS, GAMES = 1, 600, 5"
+    budget.source = "SEEDS, GAMES = 1, 5"
+    small = 'steps=600, overrides={"evaluation.count": 1, "evaluation.episodes": 2}'
     for cell in notebook.cells:
-        few = 'overrides={"evaluation.count": 1, "evaluation.episodes": 2}, out='
-        cell.source = cell.source.replace("out=", few)
+        cell.source = cell.source.replace("minutes=MINUTES", small)
     NotebookClient(notebook, timeout=300).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

@@ -8,7 +8,7 @@ from snake_zoo.comparing.summary import Record, Section
 from snake_zoo.viewing.documents import Note, Table
 from snake_zoo.viewing.formats import MISSING, SCORE_FORMATS, Rows, figure, share
 
-LONGEST_SETTING = 60
+LONGEST_SETTING, ROWS_UNFOLDED = 60, 40
 
 
 def tables(section: Section) -> Iterator[Table]:
@@ -24,7 +24,7 @@ def tables(section: Section) -> Iterator[Table]:
     found["Time to reach"] = [_times(section, record) for record in trained]
     if statistics.counts_wins(section.task):
         found["How the games ended"] = _endings(records)
-    return (Table(title, rows) for title, rows in found.items() if rows)
+    return (Table(title, rows, folded=len(rows) > ROWS_UNFOLDED) for title, rows in found.items() if rows)
 
 
 def notes(section: Section) -> Iterator[Note]:

@@ -87,7 +87,7 @@ def plot(agent: Any, out: Destination | None = None) -> Plots:
     recipe, rows = folder.read_recipe(), folder.read_metrics()
     task, exact = recipe.env, recipe.env.exact(player) if player else {}
     optimum = {key: value for key, value in exact.items() if key == "optimum"}
-    start_up = rows[0]["seconds"] if recipe.clock == "wall" else 0
+    start_up = _start_up(rows) if recipe.clock == "wall" else 0
     learning = [row | {"seconds": row["seconds"] - start_up} for row in rows]
     figures = {"curves": plots.learning_curves(task, {recipe.name: [learning]}, optimum)}
     if diagnostics := plots.diagnostics(recipe.name, task.score_name, rows):
@@ -99,6 +99,13 @@ def plot(agent: Any, out: Destination | None = None) -> Plots:
     if out is not None:
         found.save(out)
     return found
+
+
+def _start_up(rows: list[Row]) -> float:
+    """The first row's seconds, less what its steps would take at the later pace."""
+    first, last = rows[0], rows[-1]
+    pace = (last["seconds"] - first["seconds"]) / max(1, last["steps"] - first["steps"])
+    return max(0, first["seconds"] - pace * first["steps"])
 
 
 def _learned_values(agent: ZooAgent, observations: Array) -> Array | None:

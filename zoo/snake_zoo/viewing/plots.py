@@ -24,7 +24,6 @@ GREY = "#555555"
 LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (2, 5)))
 X_LABELS = {"steps": "env steps", "seconds": "seconds after start-up"}
 CURVE_POINTS = 50
-LOG_AXIS_FROM = 8  # times as far as the shortest curve, which would be lost in the corner
 UNVISITED, HOLE, GOAL = "#d9d9d9", "#1c2430", "#f5c542"
 DQN_PANELS = {
     "loss per update": {"loss_per_update": ""},
@@ -42,11 +41,11 @@ def learning_curves(
     task: Task, runs: Mapping[str, list[list[Row]]], levels: Mapping[str, float]
 ) -> Figure:
     """A line and a band for each agent, from its metrics for each seed. `levels` are flat lines."""
-    figure = Figure((10, 4.2), layout="constrained")
+    figure = Figure((10, max(4.2, 0.24 * (len(runs) + len(levels)))), layout="constrained")
     figure.suptitle(textwrap.shorten(task.title, 110), parse_math=False)
     legend: dict[str, Any] = {}
     for axes, x in zip(figure.subplots(1, 2, sharey=True), X_LABELS, strict=True):
-        ends = []
+        ends, risen = [], []
         for (label, seeds), colour, marker in zip(
             runs.items(), itertools.cycle(COLOURS), itertools.cycle(MARKERS)
         ):
@@ -58,9 +57,11 @@ def learning_curves(
                         at, middle, dashes, color=colour, marker=marker, markersize=3.5
                     )
                     ends.append(at[-1])
+                    risen.append(at[np.argmax(middle >= middle.min() + 0.9 * np.ptp(middle))])
         for (label, level), pattern in zip(levels.items(), itertools.cycle(LEVEL_DASHES)):
             legend[label] = axes.axhline(level, color=GREY, linewidth=1, linestyle=pattern)
-        logarithmic = bool(ends and max(ends) > LOG_AXIS_FROM * min(ends))
+        # On a linear axis, the shortest curve or all of the learning would be lost in the corner.
+        logarithmic = bool(ends and max(ends) > min(8 * min(ends), 20 * max(risen)))
         _style(axes, x, task.score_name if x == "steps" else "", logarithmic)
     if any("test_score" in row for seeds in runs.values() for row in seeds[0]):
         legend["on the evaluation boards"] = Line2D([], [], color="black", linestyle="--")
@@ -174,7 +175,7 @@ def _style(axes: Axes, x: str, y_label: str, logarithmic: bool = False) -> None:
     axes.set_xlabel(X_LABELS[x] + " (log scale)" * logarithmic)
     axes.set_ylabel(y_label, parse_math=False)
     if logarithmic:
-        axes.set_xscale("log")
+        axes.set_xscale("log", nonpositive="mask")
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_xlim(0, None)
