@@ -110,12 +110,13 @@ def test_a_named_learner_gets_the_env_that_its_file_names_now():
 def test_a_notebooks_learner_is_known_by_its_code_and_not_by_its_place():
     def digest(rate, method="return x", before=""):
         cell = f"""{before}
-RATE = {rate}
+import numba
+RATE = numba.njit(lambda: {rate})
 class Net:
     def __call__(self, x):
         {method}
 def learn(make_env, seed):
-    yield lambda state: Net()(RATE) in {{"a", "b"}}
+    yield lambda state: Net()(RATE()) in {{"a", "b"}}
 """
         names = {"__name__": "__main__"}
         exec(compile(cell, f"cell-{len(before)}", "exec"), names)

@@ -164,7 +164,7 @@ class _Outline(cloudpickle.Pickler):  # type: ignore[misc]
                 sorted(map(repr, c)) if type(c) is frozenset else c for c in thing.co_consts
             ]
             return str, (), (thing.co_code, thing.co_names, thing.co_varnames, constants)
-        if hasattr(type(thing), "py_func"):  # compiled by numba
+        if type(thing).__name__ == "CPUDispatcher":  # numba's own pickles hold a random id
             return str, (), thing.py_func
         if not isinstance(thing, type | FunctionType):
             return NotImplemented
