@@ -313,7 +313,7 @@ def test_a_dask_cluster_survives_a_killed_worker_and_shares_no_disk(start, start
     words = ["--seeds", 2, "--minutes", 0.01, "--episodes", 5, "--set", "evaluation.episodes=5"]
     words += ["--scheduler", address, "--import", "far", "--out", "out"]
     process = start_zoo("compare", "sarsa-snake", "far:learn", *words)
-    wait_for(lambda: list(Path("first").glob("*/recipe.toml")))
+    wait_for(lambda: list(Path("first").glob("*/*/recipe.toml")))
     psutil.Process(workers[0].pid).kill()
     errors = process.communicate(timeout=300)[1]
     assert process.returncode == 0, errors

@@ -4,6 +4,7 @@ import functools
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -68,7 +69,9 @@ def forget_the_users_modules(monkeypatch):
         sys.modules.pop(name, None)
 
 
-def test_learners_that_fail_are_reported_and_the_others_kept():
+def test_learners_that_fail_are_reported_and_the_others_kept(monkeypatch):
+    Path("scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
     learners = [raises, crashes, never_yields, never_steps, lambda env, seed: constant(env, seed)]
     found = snake_zoo.compare(learners, minutes=0.005, episodes=5, env=LAKE)
     assert found.scores == {"<lambda>": [1]}
@@ -81,6 +84,7 @@ def test_learners_that_fail_are_reported_and_the_others_kept():
     assert "without an env step" in hung
     assert "in never_steps" in hung
     assert "could not be broadcast" in Path("runs/compare/report.html").read_text()
+    assert list(Path("scratch").iterdir()) == []
 
 
 def test_an_edit_to_a_learners_imports_trains_it_again_and_destroys_nothing(capfd):

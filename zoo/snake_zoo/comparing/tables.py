@@ -47,6 +47,8 @@ def notes(section: Section) -> Iterator[Note]:
         said.append("An agent that was not trained here has a 95% interval over its games.")
     if len(kept := {recipe.evaluation.keep for recipe in recipes}) == 1:
         said.append(f"Each run is scored by its {kept.pop()} policy.")
+    elif kept:
+        said.append("Recipes are scored by their best policy, and your own learners by their last.")
     if {recipe.clock for recipe in recipes} == {"learning"}:
         said.append("Seconds count learning alone.")
     if len({recipe.budget for recipe in recipes}) > 1:

@@ -13,6 +13,7 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -43,8 +44,10 @@ class Failed(Exception):
 
 class Worker:
     def __init__(self) -> None:
+        # Ours to remove, since a worker that is killed cannot tidy up.
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", BOOT],
+            [sys.executable, "-P", "-c", BOOT, self._scratch.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -81,6 +84,7 @@ class Worker:
             self._process.kill()
             self._process.wait()
             self._replies.close()
+            self._scratch.cleanup()
 
 
 def serve() -> None:
@@ -89,7 +93,7 @@ def serve() -> None:
     incoming, _replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    sys.stdout, tempfile.tempdir = sys.stderr, sys.argv.pop()
     faulthandler.enable(_replies, all_threads=False)
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, calls), daemon=True).start()
