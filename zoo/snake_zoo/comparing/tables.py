@@ -24,7 +24,11 @@ def tables(section: Section) -> Iterator[Table]:
     found["Time to reach"] = [_times(section, record) for record in trained]
     if statistics.counts_wins(section.task):
         found["How the games ended"] = _endings(records)
-    return (Table(title, rows, folded=len(rows) > ROWS_UNFOLDED) for title, rows in found.items() if rows)
+    return (
+        Table(title, rows, folded=len(rows) > ROWS_UNFOLDED)
+        for title, rows in found.items()
+        if rows
+    )
 
 
 def notes(section: Section) -> Iterator[Note]:
