@@ -95,8 +95,8 @@ class SB3Learner:
         config, model = self.config, self.model
         now = budget.progress(self.steps, self.episodes)
         model.lr_schedule = ConstantSchedule(config.learning_rate(now))
-        model.exploration_schedule = ConstantSchedule(config.epsilon(now))
-        model.gamma = config.gamma(now)
+        model.exploration_schedule = ConstantSchedule(config.epsilon.at(now, self.steps))
+        model.gamma = config.gamma.at(now, self.steps)
         if isinstance(model.replay_buffer, NStepReplayBuffer):
             model.replay_buffer.gamma = model.gamma
         with tensors.fast_arithmetic(config.precision):

@@ -9,6 +9,14 @@ from snake_agents.config.base import Fraction, Schedule, Settings
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
+class StepSchedule(Schedule):
+    until_step: Annotated[int, Field(ge=1)] | None = None
+    """The env step from which on it stays at `end`, whatever the budget. It replaces `until`."""
+
+    def at(self, progress: float, steps: int) -> float:
+        return self(progress if self.until_step is None else self.until * steps / self.until_step)
+
+
 class NetworkConfig(Settings):
     encoder: Literal["flat", "conv", "snake"] = "flat"
     """flat: the numbers as they are, Discrete ones one-hot. conv: unpadded 3x3 convolutions over
@@ -47,8 +55,8 @@ class DeepConfig(Settings):
 
     network: NetworkConfig = NetworkConfig()
     num_envs: Annotated[int, Field(ge=1, le=8192)] = 16
-    gamma: Schedule = Schedule(start=0.99, end=0.99)
-    epsilon: Schedule = Schedule(start=1.0, end=0.02, until=0.2)
+    gamma: StepSchedule = StepSchedule(start=0.99, end=0.99)
+    epsilon: StepSchedule = StepSchedule(start=1.0, end=0.02, until=0.2)
     learning_rate: Schedule = Schedule(start=1e-3, end=0.0)
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     """As in AdamW."""
