@@ -221,7 +221,7 @@ def _write_bearings(
     view[ODD_SIDES + (game.heading & 1)] = level.rows & 1
     view[ODD_SIDES + 1 - (game.heading & 1)] = level.columns & 1
     # Elsewhere all four headings are alike, and telling them apart would only slow learning.
-    view[COMPASS + game.heading] = absolute | ((level.rows | level.columns) & 1)
+    view[COMPASS + game.heading] = HIGHEST if absolute else (level.rows | level.columns) & 1
 
 
 @kernel

@@ -94,7 +94,8 @@ def test_safe_moves_teaches_the_envs_own_reward_for_dying(reward, death):
     changes = {"env.reward": reward, "safe_moves": True, "agent.fatal_value": -7, "gamma": 0}
     learner = make_learner(read_recipe("dqn-snake", SMALL_SNAKE | changes))
     learner.learn(Budget(steps=20_000), 20_000)
-    assert learner.memory.slots["terminated"].mean() < 0.03
+    taken = learner.memory.slots["action"][..., None]
+    assert np.take_along_axis(learner.memory.allowed, taken, axis=2).all()
     values = learner.agent().action_values(learner.memory.frames[0])
     assert np.median(values[~learner.memory.allowed[0]]) == pytest.approx(death, abs=0.25 * -death)
 
@@ -165,7 +166,7 @@ def test_it_learns_the_true_values_of_a_tiny_lake(options):
 
 
 def test_advantage_learning_widens_the_gaps_and_keeps_the_best_value():
-    learner = lake_learner(advantage_learning=0.5, epsilon=1)
+    learner = lake_learner(advantage_learning=0.5, advantage_limit=9, epsilon=1)
     learner.learn(Budget(steps=8000), 8000)
     # Their true values are 0.25, 0.5, 1 and 0.5.
     assert learner.agent().action_values(1) == pytest.approx([-0.5, 0, 1, 0], abs=0.1)
