@@ -116,7 +116,3 @@ def _kind(value: Any) -> object:
     if isinstance(value, np.ndarray):
         return type(value), value.dtype, value.ndim, value.flags.num
     return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
-
-
-def bound_on_first_call(function: Function) -> Function:
-    return function

@@ -1,8 +1,11 @@
+import re
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
 
-from snake_env import codes
+from snake_env import codes, local
 
 EASTWARD = {"snake": [(2, 3), (2, 2), (3, 2)], "food": (1, 4)}
 
@@ -50,6 +53,17 @@ def test_egocentric_is_the_planes_padded_and_turned(size, neck, turns):
     expected[codes.DIRECTION_PLANE, 0] = 255  # the compass
     absolute = observe("egocentric", options, size=size, actions="absolute")
     assert np.array_equal(absolute, np.rot90(expected, turns, (1, 2)))
+
+
+def test_the_manual_lists_the_parts_of_the_local_observation():
+    page = (Path(__file__).parents[2] / "docs/environment.md").read_text("utf-8")
+    listed = []
+    for names, lengths in re.findall(
+        r"^\| (`.*?`) \| ([\d, ]+) \|", page.split("| Part |")[1].split("\n\n")[0], re.MULTILINE
+    ):
+        listed += zip(re.findall(r"\w+", names), map(int, lengths.split(",")), strict=True)
+    assert listed == list(local.LENGTHS.items())
+    assert f"({local.SIZE},), float32" in page
 
 
 def test_features():
