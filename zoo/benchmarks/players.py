@@ -42,8 +42,19 @@ def moves_per_second(name: str, count: int, steps: int) -> float:
 
 
 def fixed_cycle_steps(floor: int) -> float:
-    """On a fixed cycle through the floor, a fruit among n free cells takes (n + 1) / 2 steps."""
-    return floor * (floor - START_LENGTH) / 4
+    """On a fixed cycle through the floor, a fruit among n free cells takes (n + 1) / 2 steps.
+
+    On an odd floor the cycle leaves one cell out, and swaps it in when it next passes.
+    """
+    if floor % 2 == 0:
+        return floor * (floor - START_LENGTH) / 4
+    distances = np.arange(1, floor)  # from the head to the cell that is left out
+    chances, steps = np.full(floor - 1, 1 / (floor - 1)), 0.0
+    for ahead in range(floor - 1 - START_LENGTH, -1, -1):  # free cells on the cycle
+        steps += (ahead * (ahead + 1) / 2 + chances @ distances) / (ahead + 1)
+        moved = [np.roll(chances, -moves) for moves in range(1, ahead + 1)]
+        chances = np.mean([*moved, distances == floor - 1], axis=0)
+    return steps
 
 
 def solve(games: int, **env: Any) -> tuple[int, float, Array, int]:
@@ -80,7 +91,7 @@ def levels() -> None:
     for (title, env), start in itertools.product(LEVELS.items(), ("fixed", "random")):
         wins, share, steps, floor = solve(GAMES, **env, start=start)
         ratio = steps.mean() / fixed_cycle_steps(floor)
-        print(f"| {title} | {start} | {wins} of {GAMES} | {share:.1%} | {ratio:.2f} |", flush=True)
+        print(f"| {title} | {start} | {wins} of {GAMES} | {share:.2%} | {ratio:.2f} |", flush=True)
 
 
 def large() -> None:
