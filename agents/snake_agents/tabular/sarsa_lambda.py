@@ -20,18 +20,19 @@ def sarsa_lambda(
     trace_decay: float,
     exploring_starts: bool = False,
 ) -> None:
+    values = q.reshape(-1)  # a flat view of a contiguous table, which is quicker to go through
     t = 0
     while t < steps:  # for each episode
         s, _ = env.reset()
         a = epsilon_greedy(q[s], 1.0 if exploring_starts else epsilon, rng)
-        traces = np.zeros_like(q)
+        traces = np.zeros(q.size)
         terminated = truncated = False
         while not (terminated or truncated):  # for each step of the episode
             s2, r, terminated, truncated, _ = env.step(a)
             a2 = epsilon_greedy(q[s2], epsilon, rng)
             future = 0.0 if terminated else q[s2, a2]
-            traces[s, a] = 1.0  # a replacing trace
-            q += alpha * (r + gamma * future - q[s, a]) * traces
+            traces[s * q.shape[1] + a] = 1.0  # a replacing trace
+            values += alpha * (r + gamma * future - q[s, a]) * traces
             traces *= gamma * trace_decay
             s, a = s2, a2
             t += 1
