@@ -96,3 +96,7 @@ def test_a_checkpoint_of_the_first_release_goes_on_from_its_table(name, steps, e
     before, row = learner.q.copy(), learner.snapshot()[1]["counts"]["paused_in"]
     learner.learn(Budget(steps=steps + 1), 1)
     assert np.flatnonzero((learner.q != before).any(axis=1)).tolist() == [row]
+
+
+def test_the_blackjack_table_loses_little():
+    assert snake_zoo.evaluate("sarsa-blackjack", episodes=20_000).scores.mean() >= -0.06
