@@ -3,7 +3,7 @@
 Trained weights depend on every number here. docs/environment.md lists them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -92,12 +92,12 @@ def board_kinds(boards: Boards) -> Array:
 
 
 @inlined
-def _clipped(number: int, low: int, high: int) -> int:
-    return min(max(number, low), high)
+def _clipped(number: Any, low: int, high: int) -> int:
+    return int(min(max(number, low), high))
 
 
 @inlined
-def _log(count: int) -> float:
+def _log(count: Any) -> float:
     """log(1 + count)"""
     return float(LOGS[_clipped(count, 0, len(LOGS) - 1)])
 
@@ -123,7 +123,7 @@ def _measure_ways(walls: Array, offsets: Array, fruit: int, ways: Array, queue: 
     ways[fruit], queue[0] = 0, fruit
     taken, queued = 0, 1
     while taken < queued:
-        cell = np.int64(queue[taken])
+        cell = int(queue[taken])
         taken += 1
         for direction in range(4):
             beside = np.uint64(cell + offsets[direction])

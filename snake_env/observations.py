@@ -46,7 +46,7 @@ class Observer:
     write: Callable[..., None] | None = None
     tables: tuple[Any, ...] = ()
     # Makes the arrays that `write` keeps between calls. A copy of an env starts with new ones.
-    scratch: Callable[[State], tuple[Array, ...]] = lambda state: ()
+    scratch: Callable[[State], tuple[Any, ...]] = lambda state: ()
 
     def of_all(self, state: State) -> Callable[[], Array]:
         """A function that gives a new array, with a row for each game."""

@@ -80,7 +80,8 @@ class SB3Learner:
     def __init__(
         self, envs: VecEnv, config: SB3Config, seed: int, score_key: str | None = None
     ) -> None:
-        self.config, self.precision = config, config.precision
+        self.config = config
+        self.precision: str = config.precision
         self.steps = self.episodes = 0
         self.round_steps = 16 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()

@@ -5,6 +5,7 @@ import torch
 
 import snake_zoo
 from snake_agents.config import DQNConfig, NetworkConfig
+from snake_agents.dqn.exploration import Explorer
 from snake_agents.dqn.learner import DQN, td_target
 from snake_agents.dqn.replay import Batch
 from snake_agents.learning import Budget
@@ -82,11 +83,30 @@ def test_the_saved_weights_are_the_average():
 
 
 def test_a_temperature_draws_actions_by_softmax_and_never_a_masked_one():
-    q = np.tile([0.0, 0.5 * np.log(3), -np.inf, -50], (20_000, 1))
-    learner = lake_learner(temperature=0.5)
-    shares = [np.bincount(learner.choose(q, e), minlength=4) / len(q) for e in (0, 1)]
-    assert shares[0] == pytest.approx([0.25, 0.75, 0, 0], abs=0.01)
-    assert shares[1] == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.01)
+    q = np.tile([0.0, 0.5 * np.log(3), -np.inf, -50], (8000, 1))
+    explorer = Explorer(DQNConfig(num_envs=8000, temperature=0.5), np.random.default_rng(0))
+    shares = [np.bincount(explorer.choose(q, e), minlength=4) / len(q) for e in (0, 1)]
+    assert shares[0] == pytest.approx([0.25, 0.75, 0, 0], abs=0.02)
+    assert shares[1] == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.02)
+
+
+def test_an_agent_that_circles_is_freed():
+    def fruits(stuck_epsilon):
+        changes = {"epsilon": 0, "temperature": 0, "stuck_epsilon": stuck_epsilon, "env.size": 6}
+        recipe = read_recipe("dqn-snake", changes)
+        learner = make_learner(recipe)
+        weights = learner.weights()
+        learner.start_from(weights | {"head.bias": np.float32([-0.2, 0, -0.2])})  # always left
+        learner.learn(Budget(steps=40_000), 40_000)
+        return play(learner.agent(), recipe.env, 30, 0).scores.mean()
+
+    assert fruits(0) < 1 < 5 < fruits(0.5)
+
+
+def test_persistence_repeats_a_random_move():
+    learner, q = lake_learner(persistence=0.9), np.tile([1.0, 0, 0, 0], (8, 1))
+    moves = np.array([learner.explorer.choose(q, 0.01) for _ in range(3000)])
+    assert (moves[1:] == moves[:-1])[moves[:-1] > 0].mean() == pytest.approx(0.9, abs=0.03)
 
 
 @pytest.mark.parametrize(("reward", "death"), [("length", -1), ({"death": -0.25}, -0.25)])

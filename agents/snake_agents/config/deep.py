@@ -92,10 +92,15 @@ class DQNConfig(DeepConfig):
     optimizer: Literal["adam", "rmsprop"] = "adam"
     temperature: Annotated[float, Field(ge=0)] = 0.0
     """Actions are drawn by softmax(Q / temperature) while learning; 0 takes the greedy one."""
+    stuck_epsilon: Fraction = 0.0
+    """Epsilon for an env whose episode ran out of time with no reward, until it earns one."""
+    persistence: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The chance that a random move is repeated once more."""
     cut_returns: bool = True
     """End an n-step return where the next action was not the greedy one."""
     trace_decay: Fraction = 1.0
-    """Lambda. Below 1, an n-step return is mixed with the shorter ones."""
+    """Lambda. Below 1, an n-step return is mixed with the shorter ones, by values that were stored
+    while acting. Those go stale, so it suits a small memory."""
     advantage_learning: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Alpha. It widens the gaps between action values by 1 / (1 - alpha)."""
     advantage_limit: Annotated[float, Field(gt=0)] = 1.0

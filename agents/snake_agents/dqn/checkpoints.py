@@ -31,7 +31,7 @@ def snapshot(dqn: "DQN") -> tuple[Arrays, dict[str, Any]]:
 
 def restore(dqn: "DQN", arrays: Arrays, values: dict[str, Any]) -> None:
     if "collector/since_seed" not in arrays:
-        arrays = _from_first_release(arrays, dqn.config.optimizer)
+        arrays = _held_in_place(dqn) | _from_first_release(arrays, dqn.config.optimizer)
     tensors.restore_training(arrays, dqn.online, dqn.target, dqn.optimizer)
     tensors.load_arrays(dqn.average.network, under("average", arrays))
     dqn.collector.restore(under("collector", arrays))
@@ -47,6 +47,7 @@ def _held_in_place(dqn: "DQN") -> Arrays:
         "memory/frames": dqn.memory.frames,
         "memory/allowed": dqn.memory.allowed,
         "memory/slots": dqn.memory.slots.view(np.uint8),
+        **{f"explorer/{name}": getattr(dqn.explorer, name) for name in ("held", "earned", "stuck")},
         "log/running": dqn.log.running,
     }
 
@@ -63,5 +64,7 @@ def _from_first_release(arrays: Arrays, optimizer: str) -> Arrays:
             for name, array in arrays.items()
             if not name.endswith("exp_avg")
         }
-    since_seed = arrays["collector/ages"].copy()
-    return arrays | {"memory/slots": slots.view(np.uint8), "collector/since_seed": since_seed}
+    return arrays | {
+        "memory/slots": slots.view(np.uint8),
+        "collector/since_seed": arrays["collector/ages"].copy(),
+    }

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 
 from snake_agents.learning import EPISODE_SEEDS, Arrays
 from snake_env.codes import Array
@@ -31,20 +31,20 @@ class Collector:
     """Keeps each env's last seed and the actions since, so that replaying them restores any env."""
 
     def __init__(
-        self, envs: VectorEnv[Any, Any, Any], rng: np.random.Generator, masks: bool = False
+        self, envs: Any, rng: np.random.Generator, masks: bool = False
     ) -> None:
         if envs.metadata.get("autoreset_mode") not in (None, AutoresetMode.NEXT_STEP):
             raise InputError("the vector env must use Gymnasium's default, next-step autoreset")
         if masks and not hasattr(envs.unwrapped, "action_masks"):
             raise InputError("safe_moves needs an env with action_masks(); set it to false")
-        self.envs: Any = envs
+        self.envs = envs
         self._rng, self._masks = rng, masks
         self._ages, self._since_seed = np.zeros((2, envs.num_envs), np.int64)
         self._ended = np.zeros(envs.num_envs, bool)
         self._seeds = rng.integers(*EPISODE_SEEDS, envs.num_envs)
         self._actions: deque[Array] = deque()
-        self._action_type = np.min_scalar_type(self.envs.single_action_space.n)
-        self.allowed = np.ones((envs.num_envs, self.envs.single_action_space.n), bool)
+        self._action_type = np.min_scalar_type(envs.single_action_space.n)
+        self.allowed = np.ones((envs.num_envs, envs.single_action_space.n), bool)
         self._see(self._reset(~self._ended))
 
     def step(self, actions: Array) -> Step:

@@ -1,8 +1,10 @@
-"""What our DQN adds to the plain one, each turned on by one setting. returns.py has the rest."""
+"""What our DQN adds to the plain one, each turned on by one setting.
+
+exploration.py and returns.py have the rest.
+"""
 
 import copy
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,18 +12,8 @@ from snake_agents.config import DQNConfig
 from snake_agents.networks.adam import AdamW, Optimizer
 from snake_agents.networks.q_network import QNetwork
 from snake_agents.networks.tensors import adam_options
-from snake_env.codes import Array
 
 WARM_UP_UPDATES = 50
-
-
-def boltzmann_noise(q: Array, temperature: float, rng: np.random.Generator) -> Array:
-    """`temperature`: the argmax of these values is a draw from softmax(Q / temperature).
-
-    Exploration then lasts wherever the values are close, as they are along a loop that finds no
-    reward, and it passes over the moves that are known to be ruinous.
-    """
-    return q + temperature * rng.gumbel(size=q.shape)
 
 
 def advantage(q_taken: Tensor, q: Tensor, limit: float) -> Tensor:

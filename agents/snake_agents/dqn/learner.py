@@ -13,11 +13,11 @@ from snake_agents.config import DQNConfig
 from snake_agents.dqn import checkpoints, extensions
 from snake_agents.dqn.collector import Collector
 from snake_agents.dqn.episodes import EpisodeLog
+from snake_agents.dqn.exploration import Explorer
 from snake_agents.dqn.replay import Batch, ReplayMemory
 from snake_agents.learning import Arrays, Budget, Diverged, Tally
 from snake_agents.networks import tensors
 from snake_agents.networks.q_network import NetworkAgent, QNetwork
-from snake_env.codes import Array
 
 
 def td_target(batch: Batch[Tensor], next_q: Tensor) -> Tensor:
@@ -43,7 +43,9 @@ class DQN:
         `score_key` names the info entry to report as an episode's score, in place of its return.
         `fatal_reward` is for `safe_moves`, where the masks mark moves that end the episode.
         """
-        self.config, self.precision, self.fatal_reward = config, config.precision, fatal_reward
+        config = config.model_copy(update={"num_envs": envs.num_envs})
+        self.config, self.fatal_reward = config, fatal_reward
+        self.precision: str = config.precision
         self.steps = self.episodes = self.updates = 0
         self.round_steps = 32 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()
@@ -57,6 +59,7 @@ class DQN:
         self.online.to(self.device)
         self.target = copy.deepcopy(self.online) if config.target_period else self.online
         self.average = extensions.WeightAverage(self.online, config.average_over)
+        self.explorer = Explorer(config, self.rng)
         self.optimizer = extensions.make_optimizer(self.online, config)
         self.memory = ReplayMemory(config, spaces[0], self.online.action_count, frame_stack)
         self.collector = Collector(envs, self.rng, config.safe_moves)
@@ -71,7 +74,8 @@ class DQN:
                 # Act, in every env at once.
                 q = self.online.values(self.collector.observations)
                 q = np.where(self.collector.allowed, q, -np.inf)
-                step = self.collector.step(self.choose(q, epsilon))
+                step = self.collector.step(self.explorer.choose(q, epsilon))
+                self.explorer.notice(step)
 
                 # Store.
                 self.memory.add(step, q)
@@ -84,13 +88,6 @@ class DQN:
                     for _ in range(config.updates_due(before, self.steps)):
                         batch = self.memory.sample(config.batch_size, gamma, self.rng)
                         self.descend(self.loss(batch.on(self.device)), config.learning_rate(now))
-
-    def choose(self, q: Array, epsilon: float) -> Array:
-        """Epsilon-greedy. A move that is not allowed has the value -inf."""
-        if self.config.temperature:
-            q = extensions.boltzmann_noise(q, self.config.temperature, self.rng)
-        random = (self.rng.random(q.shape) * (q != -np.inf)).argmax(axis=1)
-        return np.where(self.rng.random(len(q)) < epsilon, random, q.argmax(axis=1))
 
     def loss(self, batch: Batch[Tensor]) -> Tensor:
         """The mean of (Q(s, a) - y)^2."""

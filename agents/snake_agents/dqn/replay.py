@@ -119,4 +119,5 @@ class ReplayMemory:
             back = np.minimum(np.arange(self._frame_stack)[::-1], ages[:, None])
             rows, envs = rows[:, None] - back, envs[:, None]
         frames = self.frames.reshape(-1, *self.frames.shape[2:])
-        return frames.take(rows * self.slots.shape[1] + envs, axis=0)
+        seen: Array = frames.take(rows * self.slots.shape[1] + envs, axis=0)
+        return seen

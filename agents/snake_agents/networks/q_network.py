@@ -88,7 +88,7 @@ class Heads(nn.Module):
         kinds = inputs[:, -len(self.stacks) :].argmax(dim=1)
         rows = kinds.argsort(stable=True)
         counts = kinds.bincount(minlength=len(self.stacks)).tolist()
-        parts = zip(self.stacks, inputs.index_select(0, rows).split(counts), strict=True)
+        parts = zip(self.stacks, torch.split(inputs.index_select(0, rows), counts), strict=True)
         features = torch.cat([stack(part) for stack, part in parts if len(part)])
         outputs = features.new_zeros(len(inputs) * len(self.stacks), self.width)
         places = rows * len(self.stacks) + kinds[rows]
