@@ -126,6 +126,11 @@ class SnakeTask(WrappedSnakeTask):
         if isinstance(other, SnakeTask) and other.view["observation"] != own:
             raise InputError(f"the env does not fit {agent}: it needs observation={own!r}")
 
+    def fitted_settings(self) -> dict[str, Any]:
+        # Dense layers alone learn next to nothing from a whole board.
+        whole_board = self.view["observation"] not in ("local", "features")
+        return {"agent.network.encoder": "snake"} if whole_board else {}
+
     def require_fit(self, config: Any) -> None:
         if getattr(getattr(config, "network", None), "encoder", None) != "snake":
             return
