@@ -30,9 +30,7 @@ class Step(NamedTuple):
 class Collector:
     """Keeps each env's last seed and the actions since, so that replaying them restores any env."""
 
-    def __init__(
-        self, envs: Any, rng: np.random.Generator, masks: bool = False
-    ) -> None:
+    def __init__(self, envs: Any, rng: np.random.Generator, masks: bool = False) -> None:
         if envs.metadata.get("autoreset_mode") not in (None, AutoresetMode.NEXT_STEP):
             raise InputError("the vector env must use Gymnasium's default, next-step autoreset")
         if masks and not hasattr(envs.unwrapped, "action_masks"):

@@ -69,7 +69,10 @@ class DQN:
         config, stop = self.config, self.steps + steps
         with tensors.fast_arithmetic(config.precision):
             while self.steps < stop and (now := budget.progress(self.steps, self.episodes)) < 1:
-                epsilon, gamma = config.epsilon.at(now, self.steps), config.gamma.at(now, self.steps)
+                epsilon, gamma = (
+                    config.epsilon.at(now, self.steps),
+                    config.gamma.at(now, self.steps),
+                )
 
                 # Act, in every env at once.
                 q = self.online.values(self.collector.observations)
