@@ -116,3 +116,13 @@ def test_levels_to_train_and_to_evaluate_on_are_stored_inline():
     Path("copy.toml").write_text(recipe.to_toml())
     copy = read_recipe("copy.toml")
     assert (copy.env.board, copy.test_env.board) == ({"levels": [8, rows]}, {"level": rows})
+
+
+def test_fitting_to_the_env_spares_a_chosen_encoder_and_other_kinds_of_learner():
+    whole_board = "env.observation=egocentric"
+    assert changed("dqn-snake", whole_board).agent.network.encoder == "snake"
+    own = 'network = { encoder = "conv", channels = [8],'
+    Path("mine.toml").write_text(RECIPES["dqn-snake"].read_text().replace("network = {", own))
+    assert changed("mine.toml", whole_board).agent.network.encoder == "conv"
+    assert changed("sarsa-frozenlake", "env.id=Snake-v0").agent.kind == "tabular"
+    assert changed("dqn-frozenlake", "fit_to_env=true", "env.map_name=8x8").agent.kind == "dqn"

@@ -135,7 +135,7 @@ def build_recipe(
     table = {key: value for key, value in table.items() if key != "fit_to_env"}
     overrides = {key: value for key, value in overrides.items() if key != "fit_to_env"}
     recipe = _build(copy.deepcopy(table), overrides, folder, label)
-    if fit_to_env and (fitted := recipe.env.fitted_settings()):
+    if fit_to_env and (fitted := recipe.env.fitted_settings(recipe.agent)):
         return _build(table, beneath(overrides, fitted), folder, label)
     return recipe
 

@@ -93,8 +93,11 @@ class LakeTask(Task):
         if other.keywords.get("time_left") != own:
             raise InputError(f"the env does not fit {agent}: it needs time_left={own}")
 
-    def fitted_settings(self) -> dict[str, Any]:
-        """For tables, on any map but the env's own. They follow from its size and its holes."""
+    def fitted_settings(self, config: Any) -> dict[str, Any]:
+        return self._table_settings() if config.kind == "tabular" else {}
+
+    def _table_settings(self) -> dict[str, Any]:
+        """For any map but the env's own. They follow from its size and its holes."""
         letters = self.grid()
         if np.array_equal(letters, LakeTask(id=self.id).grid()):
             return {}
@@ -136,7 +139,7 @@ class LakeTask(Task):
         score, optimum = figures["exact"], figures["optimum"]
         if optimum - score <= LARGE_GAP * abs(optimum):
             return []
-        usual = self.fitted_settings().get("budget.steps")
+        usual = self._table_settings().get("budget.steps")
         advice = "a larger budget (`steps`)"
         if usual:
             advice += f", where sarsa-frozenlake's own for this map is {usual:,}"

@@ -126,7 +126,9 @@ class SnakeTask(WrappedSnakeTask):
         if isinstance(other, SnakeTask) and other.view["observation"] != own:
             raise InputError(f"the env does not fit {agent}: it needs observation={own!r}")
 
-    def fitted_settings(self) -> dict[str, Any]:
+    def fitted_settings(self, config: Any) -> dict[str, Any]:
+        if not hasattr(config, "network") or "encoder" in config.network.model_fields_set:
+            return {}
         # Dense layers alone learn next to nothing from a whole board.
         whole_board = self.view["observation"] not in ("local", "features")
         return {"agent.network.encoder": "snake"} if whole_board else {}

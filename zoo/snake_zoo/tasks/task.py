@@ -291,8 +291,8 @@ class Task(BaseModel):
         score = self.exact_score(player)
         return {} if score is None else {"exact": score, "optimum": _optimum(self)}
 
-    def fitted_settings(self) -> dict[str, Any]:
-        """Dotted settings that suit this env, for recipes that say `fit_to_env`."""
+    def fitted_settings(self, config: Any) -> dict[str, Any]:
+        """Dotted settings that suit this env and learner, for recipes that say `fit_to_env`."""
         return {}
 
     def warnings(self) -> list[str]:
