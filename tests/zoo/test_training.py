@@ -373,3 +373,8 @@ def test_the_snake_encoder_is_refused_what_it_cannot_read(env):
     with pytest.raises(InputError, match="snake encoder"):
         snake_zoo.train("dqn-snake-frames", out="run", env=env)
     assert not Path("run").exists()
+
+
+def test_heads_are_refused_an_observation_that_cannot_choose_among_them():
+    with pytest.raises(InputError, match="heads"):
+        snake_zoo.train("dqn-snake-any", steps=1, env={"size": 8, "observation": "planes"})

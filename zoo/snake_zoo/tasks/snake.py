@@ -134,7 +134,12 @@ class SnakeTask(WrappedSnakeTask):
         return {"agent.network.encoder": "snake"} if whole_board else {}
 
     def require_fit(self, config: Any) -> None:
-        if getattr(getattr(config, "network", None), "encoder", None) != "snake":
+        network = getattr(config, "network", None)
+        if getattr(network, "heads", 1) > 1 and self.view["observation"] != "local":
+            raise InputError(
+                'network.heads go by the kind of board, which only observation = "local" names'
+            )
+        if getattr(network, "encoder", None) != "snake":
             return
         if self.view["actions"] != "relative" or self.view["observation"] == "planes":
             raise InputError(
