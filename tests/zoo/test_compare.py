@@ -20,7 +20,7 @@ from snake_zoo.catalog import PRETRAINED, RECIPES
 from snake_zoo.comparing import executors, leaderboard, sources
 from snake_zoo.comparing.entries import make_entries
 from snake_zoo.comparing.worker import Failed, Worker
-from snake_zoo.runs.recipe import read_recipe
+from snake_zoo.runs.recipe import parse_env, read_recipe
 from snake_zoo.runs.run_folder import RunFolder
 
 HOSTILE_NAME = "=1+1 <script>document.title='owned'</script> $\\frac$ [/bold]"
@@ -355,3 +355,12 @@ def test_a_folder_does_not_shadow_a_recipe():
 def test_a_class_that_needs_arguments_is_refused(zoo):
     Path("mine.py").write_text(PLAYER)
     assert "no arguments" in zoo("eval", "mine:Needy", fails=True)
+
+
+def test_a_dotted_env_keyword_changes_one_entry_for_recipes_and_agents_alike():
+    levels = {"count": 3, "size": 8, "walls": 0.1}
+    changes = {f"env.levels.{key}": value for key, value in levels.items()}
+    recipe, player = make_entries(["sarsa-snake", "greedy"], {}, changes)
+    assert recipe.env.title == player.env.title != "Snake-v0"
+    unseen = snake_zoo.evaluate(player.source, 1, env=parse_env(["env.levels.seed=50"])).task
+    assert unseen.keywords["levels"] == player.env.keywords["levels"] | {"seed": 50}

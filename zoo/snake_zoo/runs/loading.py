@@ -22,6 +22,7 @@ from snake_zoo.runs import foreign
 from snake_zoo.runs.recipe import env_table
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.tasks import Task, task_for
+from snake_zoo.tasks.task import undotted
 
 _IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")
 
@@ -87,7 +88,7 @@ class ZooAgent:
 def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
     """Checked. Another id starts afresh, without the keywords of the first."""
     if changes.get("id", task.id) != task.id:
-        return task_for(changes).resolved(Path())
+        return task_for(undotted(changes, {})).resolved(Path())
     return task.updated(**changes).resolved(Path())
 
 
@@ -203,7 +204,7 @@ def _own_agent(name: str, policy: Any, changes: Mapping[str, Any]) -> ZooAgent:
         if not takes(policy, 0):
             raise InputError(f"{name} must be an object, or a class that needs no arguments")
         policy = policy()
-    task = changed_task(foreign.task_of(policy, name, changes), changes)
+    task = changed_task(foreign.task_of(policy, name, undotted(changes, {})), changes)
     with task.make() as env:
         foreign.require_spaces(policy, name, env)
         player = foreign.as_player(policy, env.observation_space)

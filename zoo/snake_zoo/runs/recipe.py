@@ -206,15 +206,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 def parse_env(assignments: Iterable[str]) -> dict[str, Any]:
     """env.KEY=VALUE texts as the env's keywords; `env.` may be left off."""
-    keywords: dict[str, Any] = {}
-    for key, value in parse_overrides(assignments).items():
-        *outer, name = key.removeprefix("env.").split(".")
-        table = keywords
-        for part in outer:
-            table[part] = inner = table[part] if isinstance(table.get(part), dict) else {}
-            table = inner
-        table[name] = value
-    return keywords
+    return {key.removeprefix("env."): value for key, value in parse_overrides(assignments).items()}
 
 
 def _bare_value(text: str) -> float | str | None:

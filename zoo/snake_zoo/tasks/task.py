@@ -143,7 +143,8 @@ class Task(BaseModel):
     # Checking and changing it
 
     def updated(self, **keywords: Any) -> Self:
-        """With these keywords changed, or removed by None."""
+        """With these keywords changed, or removed by None. A dotted one changes one entry."""
+        keywords = undotted(keywords, self.keywords)
         names_board = any(keywords.get(key) is not None for key in self.board_keywords)
         merged = self.model_dump(exclude=set(self.board_keywords if names_board else ())) | keywords
         return type(self)(**{key: value for key, value in merged.items() if value is not None})
@@ -322,6 +323,21 @@ def require_registered(env_id: Any) -> str:
             f"{nearest(env_id, gymnasium.registry)}"
         )
     return env_id
+
+
+def undotted(changes: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+    """With "levels.seed" as a whole "levels", whose other entries are the `old` ones."""
+    whole: dict[str, Any] = {}
+    for key, value in changes.items():
+        name, dot, rest = key.partition(".")
+        if dot:
+            table = whole.get(name, old.get(name))
+            table = table if isinstance(table, dict) else {}
+            value = {
+                k: v for k, v in (table | undotted({rest: value}, table)).items() if v is not None
+            }
+        whole[name] = value
+    return whole
 
 
 def plain(value: Any) -> Any:
