@@ -364,3 +364,10 @@ def test_a_dotted_env_keyword_changes_one_entry_for_recipes_and_agents_alike():
     assert recipe.env.title == player.env.title != "Snake-v0"
     unseen = snake_zoo.evaluate(player.source, 1, env=parse_env(["env.levels.seed=50"])).task
     assert unseen.keywords["levels"] == player.env.keywords["levels"] | {"seed": 50}
+
+
+def test_a_leaderboard_has_one_table_for_a_board_however_its_agents_began_in_training():
+    agents = [snake_zoo.load("greedy").on(start="random"), snake_zoo.load("random")]
+    for env, title in (({}, ""), ({"start": "random"}, ", start=random")):
+        board = snake_zoo.leaderboard(agents, episodes=2, env={"size": 8} | env)
+        assert list(board.tasks) == [f"Snake-v0, size=8{title}"]

@@ -74,6 +74,7 @@ def leaderboard(
             left_out[given] = str(error)
     if not entries:
         raise InputError(left_out["random"])  # it plays any board, so the fault is in `env`
+    _start_alike(entries)
     give_labels(entries, labels)
     Contest(entries, episodes, jobs, trust).hold()
 
@@ -85,6 +86,14 @@ def leaderboard(
             tasks.setdefault(entry.env.title, []).append(summary)
     ranked = {task: sorted(summaries, key=_rank) for task, summaries in tasks.items()}
     return Leaderboard(ranked, left_out, [text for entry in entries for text in entry.failures])
+
+
+def _start_alike(entries: list[Entry]) -> None:
+    """An agent that was trained from random starts takes the usual one, to meet rivals that do."""
+    titles = {entry.env.title for entry in entries}
+    for entry in entries:
+        if "start" in entry.env.board and entry.env.updated(start=None).title in titles:
+            entry.source = as_agent(entry.source, {"start": None})
 
 
 def _rank(summary: dict[str, Any]) -> tuple[float, float, str]:
