@@ -69,3 +69,14 @@ def test_a_source_that_cannot_help_is_refused(recipe, source, message, tmp_path)
     with pytest.raises(InputError, match=message):
         snake_zoo.train(recipe, out="run", start_from=source)
     assert not (tmp_path / "run").exists()
+
+
+def test_changing_one_entry_of_a_setting_keeps_the_rest_of_a_warm_start():
+    tiny = {"network.hidden": [8], "num_envs": 4}
+    source = snake_zoo.train("dqn-frozenlake", steps=1, overrides=tiny | LAST)
+    changes = {"network.value_scale": 0.5, "agent.learning_rate.end": 1e-6, "epsilon.end": 0.03}
+    run = snake_zoo.train("dqn-frozenlake", steps=1, start_from=source, overrides=changes | LAST)
+    config, first_rate = run.recipe.agent, source.recipe.agent.learning_rate.start
+    assert (config.network.hidden, config.network.value_scale) == ((8,), 0.5)
+    assert (config.learning_rate(0), config.learning_rate.end) == (first_rate * 0.1, 1e-6)
+    assert config.epsilon(0) == 0.03

@@ -132,7 +132,9 @@ def _plan(
         return _recipe_to_resume(folder, source, changes), folder
     recipe = read_recipe(source, changes)
     if start_from is not None:
-        changes |= warm_start.warm_overrides(recipe, start_from, changes)
+        warm = warm_start.warm_overrides(recipe, start_from, changes)
+        changes.clear()  # their order counts
+        changes |= warm
         recipe = read_recipe(source, changes)
     return recipe, folder
 

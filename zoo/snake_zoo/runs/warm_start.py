@@ -7,7 +7,7 @@ from snake_agents.learning import Learner
 from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, SCRIPTED, is_path
 from snake_zoo.runs.loading import ZooAgent, folder_of
-from snake_zoo.runs.recipe import Overrides, Recipe
+from snake_zoo.runs.recipe import Overrides, Recipe, beneath
 from snake_zoo.runs.run_folder import RunFolder
 
 SHAPING = ("network", "dueling")  # the settings that say what the weights mean
@@ -28,7 +28,7 @@ def source_name(source: Any) -> str:
 
 
 def warm_overrides(recipe: Recipe, source: Any, overrides: Overrides) -> dict[str, Any]:
-    """What the weights need, and settings that will not undo them, where the user gave none."""
+    """The `overrides`, over what the weights need and settings that will not undo them."""
     name = source_name(source)
     trained = RunFolder(folder_of(name)).read_recipe()
     defaults = recipe.kind.warm(recipe.agent) if recipe.start_from is None else {}
@@ -37,8 +37,10 @@ def warm_overrides(recipe: Recipe, source: Any, overrides: Overrides) -> dict[st
     if type(trained.env) is type(recipe.env):
         view = recipe.env.view
         defaults |= {f"env.{k}": v for k, v in trained.env.view.items() if v != view[k]}
-    given = {_setting(key) for key in overrides}
-    return {k: v for k, v in defaults.items() if _setting(k) not in given} | {"start_from": name}
+    # A schedule whose start is given keeps the recipe's shape.
+    started = {_setting(key) for key in overrides if key.endswith(".start")}
+    defaults = {key: value for key, value in defaults.items() if _setting(key) not in started}
+    return beneath(overrides, defaults) | {"start_from": name}
 
 
 def give_weights(learner: Learner, recipe: Recipe) -> list[str]:
@@ -70,7 +72,7 @@ def give_weights(learner: Learner, recipe: Recipe) -> list[str]:
 
 
 def _setting(key: str) -> str:
-    return key if key.startswith("env.") else key.removeprefix("agent.").partition(".")[0]
+    return key.removeprefix("agent.").partition(".")[0]
 
 
 def _layer(name: str) -> str:
