@@ -47,7 +47,7 @@ def plain_layers(network: QNetwork) -> list[dict[str, torch.Tensor]] | None:
             layers.append({"weight": module.weight * scale, "bias": module.bias})
             scale = 1.0
         elif isinstance(module, Scale):
-            scale = module.factor
+            scale = scale * module.factor
     return layers
 
 

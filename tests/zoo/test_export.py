@@ -51,3 +51,14 @@ def test_only_baselines_export_and_nothing_is_overwritten():
     snake_zoo.export("sb3-dqn-frozenlake", "model.zip")
     with pytest.raises(FileExistsError):
         snake_zoo.export("sb3-dqn-frozenlake", "model.zip")
+
+
+@pytest.mark.parametrize("network", [{"hidden": []}, {"hidden": [8]}, {"hidden": [8], "heads": 2}])
+def test_scales_and_heads_survive_the_export(network):
+    network = network | {"input_scale": [1, 2, 3, 4], "value_scale": 0.25}
+    changes = {"env": {"id": "CartPole-v1"}, "network": network, "evaluation.episodes": 1}
+    run = snake_zoo.train("sb3-dqn-frozenlake", steps=1, overrides=changes, quiet=True)
+    q_net = DQN.load(snake_zoo.export(run, "model.zip")).q_net
+    observations = np.random.default_rng(0).normal(size=(20, 4)).astype(np.float32)
+    values = q_net(q_net.obs_to_tensor(observations)[0]).detach()
+    assert np.allclose(values, run.agent.action_values(observations), atol=1e-5)
