@@ -172,3 +172,12 @@ def test_one_that_returns_early_is_scored_and_its_set_up_is_not_on_the_learning_
     run = snake_zoo.train(brief, minutes=1, env=LAKE, overrides={"clock": "learning"})
     assert (run.metadata.steps, run.score) == (1, 0)
     assert run.metadata.seconds < 0.5 <= run.metadata.start_up_seconds
+
+
+def test_a_figure_that_is_none_is_left_out():
+    def learner(make_env, seed):
+        for policy, figures in q_learning(make_env, seed):
+            yield policy, figures | {"loss": None}
+
+    run = snake_zoo.train(learner, steps=200, env=LAKE, overrides=BRIEF)
+    assert {"td_error", "loss"} & set().union(*run.metrics) == {"td_error"}

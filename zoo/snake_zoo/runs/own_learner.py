@@ -186,7 +186,8 @@ class OwnLearner:
         if isinstance(yielded, tuple) and len(yielded) == 2 and isinstance(yielded[1], Mapping):
             yielded, figures = yielded
             for name, value in figures.items():
-                self.tally.add(str(name), value)
+                if value is not None:  # such as a loss before the first update
+                    self.tally.add(str(name), value)
         if not callable(yielded) and not hasattr(yielded, "predict"):
             raise InputError(
                 f"{self._name} must yield a function from one observation to an action, or an "
