@@ -67,3 +67,8 @@ def test_a_study_of_the_first_release_goes_on():
     assert study.trials[0]["agent.alpha.start"] == 0.1252
     assert "agent.gamma" in str(study)
     assert "<td>0.1252</td>" in study._repr_html_()
+
+
+def test_it_takes_env_as_the_other_verbs_do():
+    study = snake_zoo.tune("sarsa-frozenlake", env={"is_slippery": False}, **QUICK)
+    assert read_recipe(study.recipe).env.keywords["is_slippery"] is False

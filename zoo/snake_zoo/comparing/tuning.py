@@ -20,7 +20,14 @@ from snake_zoo.catalog import RECIPES, Source
 from snake_zoo.comparing.sources import zoo_digest
 from snake_zoo.evaluation import MAX_EPISODES, TUNING_SEED, play
 from snake_zoo.kinds import Range
-from snake_zoo.runs.recipe import Overrides, Recipe, budget_overrides, build_recipe, read_recipe
+from snake_zoo.runs.recipe import (
+    Overrides,
+    Recipe,
+    budget_overrides,
+    build_recipe,
+    env_overrides,
+    read_recipe,
+)
 from snake_zoo.runs.run_folder import Row, RunFolder
 from snake_zoo.runs.training import file_name, train
 from snake_zoo.viewing.documents import Block, Destination, Document, Note, Table
@@ -69,6 +76,7 @@ def tune(
     steps: int | None = None,
     minutes: float | None = None,
     overrides: Overrides | None = None,
+    env: Mapping[str, Any] | None = None,
     episodes: int = 300,
     out: Destination | None = None,
 ) -> Study:
@@ -77,7 +85,7 @@ def tune(
     whole_number("`episodes`", episodes, 1, MAX_EPISODES)
     if callable(recipe):
         raise InputError("tune takes a recipe; compare variants of your own learner side by side")
-    changes = {**(overrides or {}), **budget_overrides(steps, minutes)}
+    changes = env_overrides(env) | dict(overrides or {}) | budget_overrides(steps, minutes)
     chosen = read_recipe(recipe, changes)
     _search_space(chosen)
     folder = Path(out or f"runs/tune-{file_name(chosen.name)}").expanduser()
