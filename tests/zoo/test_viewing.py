@@ -115,3 +115,9 @@ def test_tables_fit_80_columns_and_keep_every_name_whole():
     text = text_table([row, dict.fromkeys(row, "x")])
     assert max(map(len, text.splitlines())) <= 80
     assert all(cell in text for cell in row.values())
+
+
+@pytest.mark.parametrize("agent", ["solver", "model.zip", "mine:agent", print])
+def test_what_has_no_run_folder_has_nothing_to_plot(agent):
+    with pytest.raises(InputError, match="anything to plot"):
+        snake_zoo.plot(agent)

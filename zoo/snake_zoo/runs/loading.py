@@ -111,6 +111,15 @@ def folder_of(source: Source) -> Path:
     raise InputError(f"there is no agent {name!r}; {nearest(name, [*PRETRAINED, *SCRIPTED])}")
 
 
+def trained_folder(source: Any) -> RunFolder | None:
+    """The run folder of whatever `as_agent` takes, if it has one. Nothing is loaded."""
+    if isinstance(source, ZooAgent):
+        return RunFolder(source.folder) if source.folder else None
+    if not isinstance(source, str | os.PathLike) or source in SCRIPTED or _is_zip(source):
+        return None
+    return None if is_import_name(str(source)) else RunFolder(folder_of(source))
+
+
 def as_agent(source: Any, env: Mapping[str, Any] | None = None, trust: bool = False) -> ZooAgent:
     """Whatever can play, on its own env with the keywords in `env` changed.
 

@@ -1,12 +1,11 @@
 """Going on from a trained agent's weights, on the same board or another."""
 
-from pathlib import Path
 from typing import Any
 
 from snake_agents.learning import Learner
 from snake_env.errors import InputError
-from snake_zoo.catalog import PRETRAINED, SCRIPTED, is_path
-from snake_zoo.runs.loading import ZooAgent, folder_of
+from snake_zoo.catalog import PRETRAINED
+from snake_zoo.runs.loading import folder_of, trained_folder
 from snake_zoo.runs.recipe import Overrides, Recipe, beneath
 from snake_zoo.runs.run_folder import RunFolder
 
@@ -15,16 +14,13 @@ SHAPING = ("network", "dueling")  # the settings that say what the weights mean
 
 def source_name(source: Any) -> str:
     """What a recipe records: a built-in name, or a folder's whole path."""
-    if isinstance(source, ZooAgent) and source.folder is not None:
-        source = source.folder
-    if not isinstance(source, str | Path) or source in SCRIPTED or str(source).endswith(".zip"):
+    if (folder := trained_folder(source)) is None:
         raise InputError(
             "`start_from` takes a pretrained agent's name or a run folder. To go on with a "
             "Stable-Baselines3 zip, load it in a learner of your own"
         )
-    path = Path(source).expanduser().resolve()
-    built_in = (name for name, folder in PRETRAINED.items() if folder.resolve() == path)
-    return next(built_in, str(path)) if is_path(source) else str(source)
+    path = folder.path.resolve()
+    return next((name for name, own in PRETRAINED.items() if own.resolve() == path), str(path))
 
 
 def warm_overrides(recipe: Recipe, source: Any, overrides: Overrides) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """What one trained agent can show of itself: its curves, its policy and its Q-table."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +12,7 @@ from matplotlib.figure import Figure
 from snake_agents.tabular.table import TableAgent
 from snake_env.codes import Array
 from snake_env.errors import InputError
-from snake_zoo.catalog import is_path
-from snake_zoo.runs.loading import ZooAgent, as_agent
+from snake_zoo.runs.loading import ZooAgent, as_agent, trained_folder
 from snake_zoo.runs.run_folder import Row, RunFolder
 from snake_zoo.viewing import plots
 from snake_zoo.viewing.documents import Block, Destination, Document, Note, Pictures, Table
@@ -77,14 +75,10 @@ def plot(agent: Any, out: Destination | None = None) -> Plots:
     `agent` is a built-in name, a run folder or what `train` or `load` returned. With `out`, the
     figures are written there.
     """
-    is_folder = isinstance(agent, str | os.PathLike) and is_path(agent)
-    # The folder of a user's own learner has its metrics, but no agent.
-    own = is_folder and RunFolder(agent).read_recipe().agent.kind == "own"
-    player = None if own else as_agent(agent)
-    if player and player.folder is None:
-        raise InputError(f"{player.name} was not trained here, so it has nothing to plot")
-    folder = RunFolder(player.folder if player and player.folder else agent)
+    if (folder := trained_folder(agent)) is None:
+        raise InputError("only a pretrained agent or a run folder has anything to plot")
     recipe, rows = folder.read_recipe(), folder.read_metrics()
+    player = as_agent(agent) if recipe.kind.code else None  # a user's learner leaves only metrics
     task, exact = recipe.env, recipe.env.exact(player) if player else {}
     optimum = {key: value for key, value in exact.items() if key == "optimum"}
     start_up = _start_up(rows) if recipe.clock == "wall" else 0
