@@ -129,7 +129,7 @@ def train(
             started=context.obj,
         )
     if as_json:
-        _print_json(run.to_json())
+        _show(run, as_json)
         return
     print(run.summary())
     if not run.recipe.kind.code:
@@ -353,7 +353,3 @@ def _stoppable(message: str = "Stopped.") -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         print(in_flags(str(interrupt)) or message, file=sys.stderr)
         raise typer.Exit(130) from None
-
-
-def _print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
