@@ -126,3 +126,12 @@ def test_fitting_to_the_env_spares_a_chosen_encoder_and_other_kinds_of_learner()
     assert changed("mine.toml", whole_board).agent.network.encoder == "conv"
     assert changed("sarsa-frozenlake", "env.id=Snake-v0").agent.kind == "tabular"
     assert changed("dqn-frozenlake", "fit_to_env=true", "env.map_name=8x8").agent.kind == "dqn"
+
+
+def test_evaluation_boards_may_differ_from_the_training_set_by_one_entry():
+    recipe = changed(
+        "sarsa-snake", "env.levels={count=3, size=8, walls=0.1}", "evaluation.env.levels.seed=50"
+    )
+    assert recipe.test_env.keywords["levels"] == recipe.env.keywords["levels"] | {"seed": 50}
+    again = recipe.changed({"evaluation.env.levels.count": 2})
+    assert again.test_env.keywords["levels"] == recipe.test_env.keywords["levels"] | {"count": 2}

@@ -17,6 +17,7 @@ from snake_zoo.catalog import RECIPES, Source, is_path, nearest
 from snake_zoo.kinds import KINDS, Kind
 from snake_zoo.kinds import Range as Range
 from snake_zoo.tasks import Task, board_keywords, task_for
+from snake_zoo.tasks.task import undotted
 
 Overrides = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
@@ -156,7 +157,9 @@ def _build(table: dict[str, Any], overrides: Overrides, folder: Path | None, lab
             env_folder = Path()
         if path[:2] == ["evaluation", "env"]:
             test_folder = Path()
-            if len(path) == 3:
+            if len(path) > 3:  # one entry of a keyword, which may be the training env's
+                path[2:] = [".".join(path[2:])]
+            elif len(path) == 3:
                 _clear_board(table, table.get("evaluation"), path[2], value)
         _set(table, path, copy.deepcopy(value))
 
@@ -171,7 +174,7 @@ def _build(table: dict[str, Any], overrides: Overrides, folder: Path | None, lab
     agent = _validated(_agent_model(table), table["agent"], ["agent"], label)
     env = task_for(table["env"]).resolved(env_folder)
     recipe = _validated(Recipe, table | {"env": env, "agent": agent}, [], label)
-    if changes := recipe.evaluation.env:
+    if changes := undotted(recipe.evaluation.env or {}, env.keywords):
         if changes.get("id", env.id) != env.id:
             raise InputError(f"{label}: evaluation.env changes the keywords of env, not its id")
         inlined = env.updated(**changes).resolved(test_folder).keywords
