@@ -135,3 +135,11 @@ def test_evaluation_boards_may_differ_from_the_training_set_by_one_entry():
     assert recipe.test_env.keywords["levels"] == recipe.env.keywords["levels"] | {"seed": 50}
     again = recipe.changed({"evaluation.env.levels.count": 2})
     assert again.test_env.keywords["levels"] == recipe.test_env.keywords["levels"] | {"count": 2}
+
+
+def test_start_from_in_a_file_is_found_from_that_files_folder():
+    Path("lab").mkdir()
+    Path("lab/more.toml").write_text(
+        f'start_from = "./first"\n{RECIPES["sarsa-snake"].read_text()}'
+    )
+    assert read_recipe("lab/more.toml").start_from == str(Path("lab/first").resolve())

@@ -113,7 +113,10 @@ def recipe_table(source: Source) -> tuple[dict[str, Any], Path]:
         path = Path(source).expanduser()
     else:
         raise InputError(f"there is no recipe {source!r}; {nearest(str(source), RECIPES)}")
-    return {"name": path.stem} | read_toml(path), path.parent
+    table = {"name": path.stem} | read_toml(path)
+    if isinstance(agent := table.get("start_from"), str) and is_path(agent):
+        table["start_from"] = str((path.parent / Path(agent).expanduser()).resolve())
+    return table, path.parent
 
 
 def read_toml(path: Path) -> dict[str, Any]:
