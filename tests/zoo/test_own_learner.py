@@ -1,10 +1,12 @@
 import functools
+import random
 import time
 from collections import defaultdict
 
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import DQN
 
 import snake_zoo
@@ -181,3 +183,16 @@ def test_a_figure_that_is_none_is_left_out():
 
     run = snake_zoo.train(learner, steps=200, env=LAKE, overrides=BRIEF)
     assert {"td_error", "loss"} & set().union(*run.metrics) == {"td_error"}
+
+
+def test_train_seeds_the_global_generators_as_compare_does():
+    draws = []
+
+    def learner(make_env, seed):
+        draws.append((random.random(), np.random.rand(), torch.rand(1).item()))  # noqa: NPY002
+        yield from q_learning(make_env, seed)
+
+    for seed in (1, 1, 2):
+        snake_zoo.train(learner, seed, steps=100, env=LAKE, overrides=BRIEF)
+    assert draws[0] == draws[1]
+    assert not set(draws[0]) & set(draws[2])

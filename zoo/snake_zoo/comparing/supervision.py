@@ -1,15 +1,12 @@
-"""A user's learner inside a worker: seeded, warmed up, and ended if it hangs."""
+"""A user's learner inside a worker: warmed up, and ended if it hangs."""
 
 import contextlib
 import functools
 import math
-import random
 import sys
 import threading
 from collections.abc import Generator
 from typing import Any
-
-import numpy as np
 
 from snake_zoo.comparing.worker import end_after
 from snake_zoo.runs.own_learner import LearnerFunction, OwnLearner, policies_of
@@ -27,7 +24,7 @@ def supervised(function: LearnerFunction, recipe: Recipe) -> LearnerFunction:
 
     @functools.wraps(function)
     def learner(make_env: Any, seed: int) -> Generator[Any, None, None]:
-        _prepare(seed)
+        _warm_up()
         with (
             contextlib.closing(_Watchdog(make_env.__self__, recipe)) as watchdog,
             contextlib.closing(policies_of(function, make_env, seed)) as policies,
@@ -78,10 +75,7 @@ def _patience(recipe: Recipe, steps: int) -> float:
     return min(NEXT_STEP_SECONDS if steps else FIRST_STEP_SECONDS, whole_budget)
 
 
-def _prepare(seed: int) -> None:
-    """So that a run does not depend on those that its worker had before."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+def _warm_up() -> None:
+    """So that a worker's first run does not pay for what its later ones get free."""
     if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
         torch.optim.SGD([torch.zeros(1)]).step()  # the first optimiser imports for a second or two

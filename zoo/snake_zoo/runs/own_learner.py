@@ -5,6 +5,8 @@ import copy
 import ctypes
 import functools
 import math
+import random
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -60,6 +62,10 @@ def own_recipe(
 
 def policies_of(function: Any, make_env: Any, seed: int) -> Generator[Any, None, None]:
     """Even a function with no `yield` in it runs only when asked, and so under the budget."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
     result = function(make_env, seed)
     if isinstance(result, Iterator):
         yield from result
