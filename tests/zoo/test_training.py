@@ -260,7 +260,9 @@ def test_evaluations_are_dense_at_first_and_cover_other_boards():
     boards = {"evaluation.env": {"size": 6}, "evaluation.count": 5, "evaluation.episodes": 10}
     run = snake_zoo.train("sarsa-snake", steps=10_000, overrides=boards)
     rows = [row for row in run.metrics if "eval_score" in row]
-    assert [row["steps"] for row in rows] == [400, 1600, 3600, 6400, 10_000]
+    # A table plays the episode under way to its end.
+    for row, due in zip(rows, [400, 1600, 3600, 6400, 10_000], strict=True):
+        assert due <= row["steps"] < due + 300
     assert all({"eval_wins", "test_score", "test_wins"} <= row.keys() for row in rows)
     assert rows[-1]["test_score"] <= 13 < rows[-1]["eval_best"]
 
