@@ -1,9 +1,12 @@
+import json
 import re
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from snake_agents.config import DQNConfig, NetworkConfig
+from snake_agents.sb3_ppo import PPOConfig
 from snake_zoo.runs.recipe import read_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -38,3 +41,24 @@ def test_the_paths_of_the_architecture_exist():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("config", "headings"),
+    [
+        (DQNConfig, ["### Settings of both DQNs", "### Settings of ours alone"]),
+        (NetworkConfig, ["### Networks"]),
+        (PPOConfig, ["## The baselines"]),
+    ],
+)
+def test_the_tables_of_settings_match_the_configs(config, headings):
+    page = (ROOT / "docs/agents.md").read_text("utf-8")
+    text = "".join(page.split(heading)[1].split("\n#")[0] for heading in headings)
+    rows = dict(re.findall(r"^\| `([a-z_]+)` \| ?(.*?) \|", text, re.MULTILINE))
+    defaults = config().model_dump(mode="json", exclude={"kind", "network"})
+    assert rows.keys() - {"network"} == defaults.keys()
+    for name, default in defaults.items():
+        if isinstance(default, dict):
+            assert rows[name].startswith(f"{default['start']:g}")
+        else:
+            assert (rows[name] if isinstance(default, str) else json.loads(rows[name])) == default

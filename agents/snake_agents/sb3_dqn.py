@@ -77,11 +77,12 @@ def export_model(network: QNetwork, envs: VecEnv, config: SB3Config) -> DQN:
 class SB3Learner:
     """Runs `DQN.learn` a round at a time, so that its schedules can follow a time budget too."""
 
+    precision = "float32"
+
     def __init__(
         self, envs: VecEnv, config: SB3Config, seed: int, score_key: str | None = None
     ) -> None:
         self.config = config
-        self.precision: str = config.precision
         self.steps = self.episodes = 0
         self.round_steps = 16 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()
@@ -100,7 +101,7 @@ class SB3Learner:
         model.gamma = config.gamma.at(now, self.steps)
         if isinstance(model.replay_buffer, NStepReplayBuffer):
             model.replay_buffer.gamma = model.gamma
-        with tensors.fast_arithmetic(config.precision):
+        with tensors.denormals_flushed():
             total = int(min(steps, budget.steps - self.steps))
             model.learn(total, self._callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         self.steps = model.num_timesteps

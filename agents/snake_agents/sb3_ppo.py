@@ -87,7 +87,7 @@ class PPOLearner:
         model.ent_coef = config.entropy_weight(now)
         model.gamma = model.rollout_buffer.gamma = config.gamma(now)
         try:
-            with tensors.fast_arithmetic():
+            with tensors.denormals_flushed():
                 model.learn(1, self._record, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except ValueError:  # how PyTorch's Categorical meets a logit that is not finite
             if all(parameter.isfinite().all() for parameter in model.policy.parameters()):

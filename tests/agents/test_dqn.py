@@ -120,6 +120,12 @@ def test_safe_moves_teaches_the_envs_own_reward_for_dying(reward, death):
     assert np.median(values[~learner.memory.allowed[0]]) == pytest.approx(death, abs=0.25 * -death)
 
 
+def test_discrete_observations_need_not_start_at_zero():
+    space = gymnasium.spaces.MultiDiscrete([2, 3], start=[1, -1])
+    network = QNetwork(space, gymnasium.spaces.Discrete(2), NetworkConfig())
+    assert network.body[0](torch.tensor([[2, -1]])).tolist() == [[0, 1, 1, 0, 0]]
+
+
 def test_heads_keep_the_kinds_of_observation_apart():
     space = gymnasium.spaces.Box(0, 1, (5,))
     network = QNetwork(space, gymnasium.spaces.Discrete(2), NetworkConfig(hidden=(16,), heads=3))

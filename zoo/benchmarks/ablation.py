@@ -1,40 +1,47 @@
 """`dqn-snake` with parts taken out, beside the baseline, at equal env steps."""
 
-import subprocess
+import statistics
 import sys
-from pathlib import Path
+import tempfile
 from typing import Any
 
-from snake_zoo.runs.recipe import read_recipe
+import snake_zoo
 
-OUT = Path("runs/ablation")
-NO_SNAKE_HELP = {"safe_moves": False, "fatal_value": None}
-NO_STEADYING = {"conservatism": 0.0, "average_over": 1}
-BASELINE_SETTINGS = read_recipe("sb3-dqn-snake").agent.model_dump(
-    include={"gamma", "epsilon", "learning_rate", "n_steps"}
-)
-VARIANTS: dict[str, dict[str, Any]] = {
-    "full": {},
-    "no-snake-help": NO_SNAKE_HELP,
-    "no-conservatism": {"conservatism": 0.0},
-    "no-averaging": {"average_over": 1},
-    "none-of-the-three": NO_SNAKE_HELP | NO_STEADYING,
-    "as-baseline": BASELINE_SETTINGS | NO_SNAKE_HELP | NO_STEADYING,
-    "as-baseline-averaged": BASELINE_SETTINGS | NO_SNAKE_HELP | {"conservatism": 0.0},
-    "one-step": {"n_steps": 1},
-    "double-dueling": {"double": True, "dueling": True},
+STEPS, SEEDS, GAMES = 200_000, 5, 1000
+ONLY_AT_THE_END = {"evaluation.count": 1, "evaluation.episodes": 1}
+PARTS: dict[str, dict[str, Any]] = {
+    "cut returns": {"cut_returns": False},
+    "lambda": {"trace_decay": 1},
+    "multi-step returns": {"n_steps": 1},
+    "advantage learning": {"advantage_learning": 0},
+    "softmax exploration": {"temperature": 0},
+    "averaging": {"average_over": 1},
+    "`stuck_epsilon`": {"stuck_epsilon": 0},
+}
+ROWS: dict[str, tuple[str, dict[str, Any]]] = {
+    "`dqn-snake`": ("dqn-snake", {}),
+    **{f"without {name}": ("dqn-snake", changes) for name, changes in PARTS.items()},
+    "without both lambda and the cut": ("dqn-snake", PARTS["lambda"] | PARTS["cut returns"]),
+    "with ten times the memory": ("dqn-snake", {"memory_size": 51_200}),
+    "`sb3-dqn-snake`": ("sb3-dqn-snake", {}),
 }
 
 
-def main() -> None:
-    OUT.mkdir(parents=True, exist_ok=True)
-    files = [OUT / f"{name}.toml" for name in VARIANTS]
-    for file, changes in zip(files, VARIANTS.values(), strict=True):
-        file.write_text(read_recipe("dqn-snake", changes | {"name": file.stem}).to_toml())
-    options = f"--steps 1000000 --seeds 5 --target 50 --set evaluation.count=10 --out {OUT}"
-    command = [sys.executable, "-m", "snake_zoo", "compare", *files, "sb3-dqn-snake"]
-    subprocess.run([*command, *options.split(), *sys.argv[1:]], check=True)
+def main(steps: int) -> None:
+    print("| | Wins | Fruits | Worst seed's fruits |\n|---|---:|---:|---:|")
+    for label, (recipe, changes) in ROWS.items():
+        games = []
+        for seed in range(SEEDS):
+            with tempfile.TemporaryDirectory() as folder:
+                overrides = changes | ONLY_AT_THE_END
+                run = snake_zoo.train(
+                    recipe, seed, folder, steps=steps, overrides=overrides, quiet=True
+                )
+                games.append(snake_zoo.evaluate(run.agent, GAMES))
+        wins = statistics.median(each.won.mean() for each in games)
+        fruits = [each.scores.mean() for each in games]
+        print(f"| {label} | {wins:.1%} | {statistics.median(fruits):.1f} | {min(fruits):.1f} |")
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else STEPS)

@@ -30,6 +30,8 @@ def td_target(batch: Batch[Tensor], next_q: Tensor) -> Tensor:
 
 
 class DQN:
+    precision = "float32"
+
     def __init__(
         self,
         envs: VectorEnv[Any, Any, Any],
@@ -45,7 +47,6 @@ class DQN:
         """
         config = config.model_copy(update={"num_envs": envs.num_envs})
         self.config, self.fatal_reward = config, fatal_reward
-        self.precision: str = config.precision
         self.steps = self.episodes = self.updates = 0
         self.round_steps = 32 * max(config.steps_per_update, config.num_envs)
         self.tally = Tally()
@@ -67,7 +68,7 @@ class DQN:
 
     def learn(self, budget: Budget, steps: int) -> None:
         config, stop = self.config, self.steps + steps
-        with tensors.fast_arithmetic(config.precision):
+        with tensors.denormals_flushed():
             while self.steps < stop and (now := budget.progress(self.steps, self.episodes)) < 1:
                 epsilon, gamma = (
                     config.epsilon.at(now, self.steps),

@@ -26,6 +26,7 @@ class FlatEncoder(nn.Module):
             self.classes = [int(space.n)]
         elif isinstance(space, spaces.MultiDiscrete):
             self.classes = space.nvec.ravel().tolist()
+        self.starts = np.ravel(getattr(space, "start", 0)).tolist()
         if input_scale and (self.classes or (len(input_scale),) != space.shape):
             raise InputError(f"input_scale needs one number for each of those in {space}")
         self.scale: Tensor | None
@@ -36,8 +37,8 @@ class FlatEncoder(nn.Module):
         flat = observations.flatten(1) if observations.ndim > 1 else observations[:, None]
         # Stable-Baselines3 hands over discrete observations already one-hot.
         if self.classes is not None and not flat.is_floating_point():
-            pairs = zip(flat.long().T, self.classes, strict=True)
-            flat = torch.cat([nn.functional.one_hot(*pair) for pair in pairs], dim=1)
+            parts = zip(flat.long().T, self.starts, self.classes, strict=True)
+            flat = torch.cat([nn.functional.one_hot(x - start, n) for x, start, n in parts], dim=1)
         return flat.float() if self.scale is None else flat * self.scale
 
 
@@ -113,7 +114,9 @@ def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Seque
     else:
         encoder = FlatEncoder(space, config.input_scale)
     body = nn.Sequential(encoder)
-    width = encoder(torch.as_tensor(np.zeros((1, *space.shape), space.dtype))).shape[1]
+    width = encoder(
+        torch.as_tensor(np.full((1, *space.shape), getattr(space, "start", 0), space.dtype))
+    ).shape[1]
     body.extend([Heads(width, hidden, config.heads)] if config.heads > 1 else _dense(width, hidden))
     width = config.heads * hidden[-1] if hidden else width
     if config.value_scale != 1:

@@ -45,16 +45,13 @@ def adam_options(config: DeepConfig) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def fast_arithmetic(precision: str = "float32") -> Iterator[None]:
+def denormals_flushed() -> Iterator[None]:
     """The optimiser's averages for dead units decay into denormals, which CPUs handle slowly."""
-    before = torch.get_float32_matmul_precision()
     torch.set_flush_denormal(True)
-    torch.set_float32_matmul_precision("medium" if precision == "bfloat16" else before)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_float32_matmul_precision(before)
 
 
 def module_arrays(module: nn.Module) -> Arrays:

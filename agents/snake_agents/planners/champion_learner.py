@@ -114,7 +114,7 @@ class ChampionLearner:
     def _fit(self, pictures: torch.Tensor, targets: torch.Tensor) -> None:
         # A position's mirror image is just as good, so each is seen both ways round.
         pictures, targets = torch.cat([pictures, pictures.flip(3)]), targets.repeat(2)
-        with tensors.fast_arithmetic():
+        with tensors.denormals_flushed():
             order = torch.tensor(self.rng.permutation(len(targets)))
             for batch in torch.split(order, self.config.batch_size):
                 errors = self.network(pictures[batch])[:, 0] - targets[batch]
