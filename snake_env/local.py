@@ -50,6 +50,8 @@ FILLED, HUNGER, COMPASS, ODD_SIDES, KIND = STARTS[13:]
 
 HIGHEST = 4.0
 UNREACHED = np.uint16(2**16 - 1)
+# Counts stop where they would on a modest board, so that a large one shows nothing new.
+MOST_LANE_MOVES, MOST_PIECES = 127, 7
 LOGS = np.log1p(np.arange(2**12), dtype=np.float32)
 SOON_FREE_VALUES = (1 / np.sqrt(np.arange(1, 25))).astype(np.float32)
 # By cell code, and by cell code and the link as the head sees it.
@@ -199,9 +201,10 @@ def _write_counts(state: State, index: int, clockwise: Array, view: Array) -> No
         squares = np.int32(squares + (free & free_right & free_below & (below[cell + 1] <= FOOD)))
     against, vacant = game.length - 1 - along, game.floor_count - game.length
     view[LANES] = 2 * (along - against) / game.length
-    view[LANES + 1], view[LANES + 2] = _log(along) / 2 - 1, _log(against) / 2 - 1
+    view[LANES + 1] = _log(min(along, MOST_LANE_MOVES)) / 2 - 1
+    view[LANES + 2] = _log(min(against, MOST_LANE_MOVES)) / 2 - 1
     # Euler's formula: the pieces that the free floor is in, less the holes in them.
-    view[PIECES] = min(_log(vacant - pairs + squares) - 0.7, HIGHEST)
+    view[PIECES] = _log(min(vacant - pairs + squares, MOST_PIECES)) - 0.7
     view[ROOMINESS] = 2 * squares / max(vacant, 1) - 1
     view[FILLED] = 4 * game.length / game.floor_count - 2
 

@@ -38,7 +38,9 @@ def calm_rate(schedule: Schedule) -> Schedule:
 def plain_layers(network: QNetwork) -> list[dict[str, torch.Tensor]] | None:
     """The dense layers with the scales folded in, if the network is nothing but an MLP."""
     encoder, *rest = *network.body, network.head
-    if not isinstance(encoder, FlatEncoder) or any(isinstance(each, Heads) for each in rest):
+    if not isinstance(encoder, FlatEncoder) or any(
+        isinstance(each, Heads | nn.LeakyReLU) for each in rest
+    ):
         return None
     layers = []
     scale: torch.Tensor | float = 1.0 if encoder.scale is None else encoder.scale

@@ -23,6 +23,7 @@ class NetworkConfig(Settings):
     view_radius: Annotated[int, Field(ge=1, le=16)] = 3
     board_channels: Annotated[int, Field(ge=1, le=256)] = 8
     value_scale: Annotated[float, Field(gt=0)] = 1.0
+    leak: Annotated[float, Field(ge=0, lt=1)] = 0.0
     heads: Annotated[int, Field(ge=1, le=16)] = 1
     input_scale: tuple[float, ...] = ()
 

@@ -78,11 +78,14 @@ class Heads(nn.Module):
     Each kind fills its own part of the output, and so meets its own weights in the next layer.
     """
 
-    def __init__(self, inputs: int, hidden: tuple[int, ...], count: int) -> None:
+    def __init__(self, inputs: int, config: NetworkConfig) -> None:
         super().__init__()
+        hidden, count = config.hidden, config.heads
         if inputs <= count or not hidden:
             raise InputError(f"heads={count} needs hidden layers and a longer observation")
-        self.stacks = nn.ModuleList(nn.Sequential(*_dense(inputs, hidden)) for _ in range(count))
+        self.stacks = nn.ModuleList(
+            nn.Sequential(*_dense(inputs, hidden, config.leak)) for _ in range(count)
+        )
         self.width = hidden[-1]
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -96,9 +99,10 @@ class Heads(nn.Module):
         return outputs.index_copy_(0, places, features).view(len(inputs), -1)
 
 
-def _dense(inputs: int, hidden: tuple[int, ...]) -> list[nn.Module]:
+def _dense(inputs: int, hidden: tuple[int, ...], leak: float) -> list[nn.Module]:
+    rectifier = nn.LeakyReLU(leak, inplace=True) if leak else nn.ReLU(inplace=True)
     pairs = itertools.pairwise((inputs, *hidden))
-    return [layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+    return [layer for pair in pairs for layer in (nn.Linear(*pair), rectifier)]
 
 
 def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Sequential, int]:
@@ -117,7 +121,7 @@ def make_body(space: spaces.Space[Any], config: NetworkConfig) -> tuple[nn.Seque
     width = encoder(
         torch.as_tensor(np.full((1, *space.shape), getattr(space, "start", 0), space.dtype))
     ).shape[1]
-    body.extend([Heads(width, hidden, config.heads)] if config.heads > 1 else _dense(width, hidden))
+    body.extend([Heads(width, config)] if config.heads > 1 else _dense(width, hidden, config.leak))
     width = config.heads * hidden[-1] if hidden else width
     if config.value_scale != 1:
         body.append(Scale(config.value_scale))
