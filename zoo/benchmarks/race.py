@@ -4,7 +4,8 @@ minute   both built-in recipes, with the first evaluation that won 95% of its ga
 ladder   the smallest budget whose final weights win 95%, and the time that it takes
 short    ours on short budgets, over ten seeds
 
-Each run is a new `snake-zoo train` process on one thread, timed with its start-up. Two run at once.
+Each run is a new `snake-zoo train` process on one thread, timed with its start-up.
+Name one of the two recipes as well to run only that side.
 """
 
 import math
@@ -12,7 +13,6 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +39,7 @@ def train(name: str, seed: int, steps: int | None) -> tuple[Path, float]:
 
 def row(name: str, steps: int | None, seeds: int = 5) -> float:
     """Prints the medians over seeds, and returns that of the wins."""
-    with ThreadPoolExecutor(2) as pool:
-        folders, seconds = zip(
-            *pool.map(lambda s: train(name, s, steps), range(seeds)), strict=True
-        )
+    folders, seconds = zip(*(train(name, seed, steps) for seed in range(seeds)), strict=True)
     games = [snake_zoo.evaluate(folder, GAMES) for folder in folders]
     wins, fruits = [each.won.mean() for each in games], [each.scores.mean() for each in games]
     metrics = [RunFolder(folder).read_metrics() for folder in folders]
@@ -66,7 +63,7 @@ def row(name: str, steps: int | None, seeds: int = 5) -> float:
 def main(parts: list[str]) -> None:
     print("| Recipe | Steps | Seconds | Wins (worst seed) | Fruits (worst seed) | First at 95% |")
     print("|---|---:|---:|---|---|---:|")
-    for name in SIDES:
+    for name in [side for side in SIDES if side in parts] or SIDES:
         if "minute" in parts:
             row(name, None)
         if "ladder" in parts:
