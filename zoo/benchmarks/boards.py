@@ -8,20 +8,16 @@ import numpy as np
 import snake_zoo
 from snake_env.codes import START_LENGTH
 
-GAMES = 200
-UNSEEN = {"count": GAMES, "seed": 1_000_000}
+GAMES, MOST_GAMES = 200, 1000
+UNSEEN = {"count": MOST_GAMES, "seed": 1_000_000}
 SIZES = range(9, 16)  # floors of 7 to 13
+ODD = [(rows, columns) for rows in SIZES for columns in SIZES if rows % 2 or columns % 2]
 BOARDS: dict[str, dict[str, Any]] = {
-    "8x8 floor": {},
+    "8x8 floor": {"size": 10},
     "20x20 floor": {"size": 22},
     "30x30 floor": {"size": 32},
     "2x2 blocks, size 16, 15% wall": {"levels": UNSEEN | {"size": 16, "walls": 0.15, "block": 2}},
-    "floors of 7 to 13, one side odd": {
-        "levels": [(a, b) for a in SIZES for b in SIZES if (a + b) % 2]
-    },
-    "floors of 7 to 13, both sides odd": {
-        "levels": [(a, b) for a in SIZES for b in SIZES if a * b % 2]
-    },
+    "the 40 floors of 7 to 13 with an odd side": {"levels": ODD},
     "single cells, size 12, 6% wall": {"levels": UNSEEN | {"size": 12, "walls": 0.06}},
     **{f"`{name}`": {"level": name} for name in ("pillars", "donut", "rooms")},
 }
@@ -30,14 +26,15 @@ BOARDS: dict[str, dict[str, Any]] = {
 def main(name: str) -> None:
     print("| Board | Wins | Share of the fruits | Steps a fruit | `greedy`'s share |")
     print("|---|---:|---:|---:|---:|")
-    for label, env in BOARDS.items():
-        games = snake_zoo.evaluate(name, GAMES, env=env)
-        envs: Any = games.task.make_vec(GAMES)
+    for label, board in BOARDS.items():
+        env, count = board | {"start": "fixed"}, GAMES if "size" in board else MOST_GAMES
+        games = snake_zoo.evaluate(name, count, env=env)
+        envs: Any = games.task.make_vec(count)
         envs.reset(seed=0)
         fruits = envs.games.state.games["floor_count"] - START_LENGTH
         greedy = ""
         if games.won.mean() < 0.5:
-            greedy = f"{np.mean(snake_zoo.evaluate('greedy', GAMES, env=env).scores / fruits):.1%}"
+            greedy = f"{np.mean(snake_zoo.evaluate('greedy', count, env=env).scores / fruits):.1%}"
         share, pace = np.mean(games.scores / fruits), games.lengths.sum() / games.scores.sum()
         print(
             f"| {label} | {games.won.mean():.1%} | {share:.1%} | {pace:.1f} | {greedy} |",

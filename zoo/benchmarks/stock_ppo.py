@@ -4,11 +4,11 @@ from stable_baselines3 import PPO
 
 import snake_zoo
 
-SEEDS, GAMES = 3, 200
+SEEDS, GAMES = {"SnakeLocal-v0": 3, "Snake-v0": 1}, 200
 
 if __name__ == "__main__":
-    for env_id in ("SnakeLocal-v0", "Snake-v0"):
-        for seed in range(SEEDS):
+    for env_id, seeds in SEEDS.items():
+        for seed in range(seeds):
             model = PPO("MlpPolicy", f"snake_env:{env_id}", seed=seed).learn(100_000)
             games = snake_zoo.evaluate(model, GAMES, env={"id": env_id})
             print(f"{env_id}, seed {seed}: {games.scores.mean():.2f} fruits", flush=True)
