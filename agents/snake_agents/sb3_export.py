@@ -24,6 +24,7 @@ def exported_dqn(network: QNetwork, envs: VecEnv, config: SB3Config) -> DQN:
     if (layers := plain_layers(network)) is not None:
         kept = {k: v for k, v in model.policy_kwargs.items() if "features_extractor" not in k}
         model.policy_kwargs = kept | {"net_arch": list(config.network.hidden)}
+        model.replay_buffer_class, model.replay_buffer_kwargs = None, {}  # chosen again below
         model._setup_model()
         for q_net in (model.q_net, model.q_net_target):
             copy_layers(layers, q_net.q_net)

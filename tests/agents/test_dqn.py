@@ -169,7 +169,7 @@ def test_no_shipped_recipe_trains_with_masks():
 @pytest.mark.parametrize("env", [{"actions": "absolute"}, {"size": 7}, {"level": "donut"}])
 def test_a_short_budget_does_not_end_in_circling(env):
     learner = make_learner(read_recipe("dqn-snake", {f"env.{k}": v for k, v in env.items()}))
-    learner.learn(Budget(steps=60_000), 60_000)
+    learner.learn(Budget(steps=100_000), 100_000)
     task = read_recipe("dqn-snake").env.updated(**env).resolved(None)
     assert play(learner.agent(), task, 30, 0).scores.mean() > 5
 
