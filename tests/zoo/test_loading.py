@@ -53,9 +53,9 @@ SCORES = {
     "sarsa-frozenlake8x8-timed": 0.905,
     "sarsa-snake": 15,
     "sb3-dqn-frozenlake": 0.74,
-    "sb3-dqn-snake": 52,
+    "sb3-dqn-snake": 57,
     "sb3-dqn-snake-frames": 52,
-    "sb3-ppo-snake": 45,
+    "sb3-ppo-snake": 56,
 }
 GAMES = {"champion": 3, "champion-12": 3, "sarsa-blackjack": 2000}
 

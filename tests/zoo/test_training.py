@@ -105,7 +105,7 @@ def test_sb3_resumes_with_its_weights_and_step_count(recipe, small):
 
 def test_ppo_learns_and_reports_figures_of_its_own():
     overrides = BRIEF | {"num_envs": 32, "batch_size": 256, "evaluation.episodes": 20}
-    run = snake_zoo.train("sb3-ppo-snake", steps=25_000, overrides=overrides)
+    run = snake_zoo.train("sb3-ppo-snake", steps=60_000, overrides=overrides)
     assert run.score > 5
     assert {"approx_kl", "explained_variance"} <= run.metrics[-1].keys()
 

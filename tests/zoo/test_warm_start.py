@@ -48,7 +48,9 @@ def test_the_source_says_what_the_network_is_and_sees():
     assert (run.recipe.env.view, run.recipe.start_from) == (source.env.view, source.name)
     assert run.score > 55
     with pytest.raises(InputError, match="needs observation='grid'"):
-        snake_zoo.train("dqn-snake", start_from=source, env={"observation": "egocentric"})
+        snake_zoo.train(
+            "dqn-snake", start_from=source, env={"observation": "egocentric", "frame_stack": None}
+        )
 
 
 def test_layers_that_do_not_fit_are_named(capsys):
