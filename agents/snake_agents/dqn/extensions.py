@@ -11,7 +11,7 @@ from torch import Tensor
 from snake_agents.config import DQNConfig
 from snake_agents.networks.adam import AdamW, Optimizer
 from snake_agents.networks.q_network import QNetwork
-from snake_agents.networks.tensors import adam_options
+from snake_agents.networks.tensors import adam_options, weights_of
 
 WARM_UP_UPDATES = 50
 
@@ -22,7 +22,7 @@ def advantage(q_taken: Tensor, q: Tensor, limit: float) -> Tensor:
     The best action keeps its value and the others sink (Bellemare et al., 2016). With gamma near 1
     their true values lie so close that a network's errors would reorder them.
     """
-    return (q_taken - q.max(dim=1).values).clamp(min=-limit)
+    return (q_taken - q.amax(dim=1)).clamp(min=-limit)
 
 
 def double(next_q: Tensor, chooser_q: Tensor) -> Tensor:
@@ -53,14 +53,12 @@ class WeightAverage:
 
     def __init__(self, online: QNetwork, span: int) -> None:
         self.network = copy.deepcopy(online) if span > 1 else online
-        self._pairs = list(zip(self.network.parameters(), online.parameters(), strict=True))
+        self._average, self._newest = weights_of(self.network), weights_of(online)
         self._span = span
 
     def follow(self, updates: int) -> None:
         if self._span > 1:
-            with torch.no_grad():
-                for average, newest in self._pairs:
-                    average.lerp_(newest, 1 / min(self._span, updates))
+            torch._foreach_lerp_(self._average, self._newest, 1 / min(self._span, updates))
 
 
 def make_optimizer(network: QNetwork, config: DQNConfig) -> Optimizer:

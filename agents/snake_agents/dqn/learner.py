@@ -25,8 +25,8 @@ def td_target(batch: Batch[Tensor], next_q: Tensor) -> Tensor:
 
     Over n steps, `returns` and `discounts` take the place of r and gamma: see returns.py.
     """
-    future = next_q.max(dim=1).values
-    return batch.returns + batch.discounts * torch.where(batch.terminated, 0.0, future)
+    future = next_q.amax(dim=1).masked_fill(batch.terminated, 0.0)
+    return batch.returns + batch.discounts * future
 
 
 class DQN:
@@ -59,6 +59,7 @@ class DQN:
         self.device = tensors.choose_device(config, self.online)
         self.online.to(self.device)
         self.target = copy.deepcopy(self.online) if config.target_period else self.online
+        self._target_and_online = tensors.weights_of(self.target), tensors.weights_of(self.online)
         self.average = extensions.WeightAverage(self.online, config.average_over)
         self.explorer = Explorer(config, self.rng)
         self.optimizer = extensions.make_optimizer(self.online, config)
@@ -77,15 +78,16 @@ class DQN:
 
                 # Act, in every env at once.
                 q = self.online.values(self.collector.observations)
-                q = np.where(self.collector.allowed, q, -np.inf)
+                if config.safe_moves:
+                    q = np.where(self.collector.allowed, q, -np.inf)
                 step = self.collector.step(self.explorer.choose(q, epsilon))
                 self.explorer.notice(step)
 
                 # Store.
                 self.memory.add(step, q)
                 self.log.record(step, q, gamma, epsilon)
-                before, self.steps = self.steps, self.steps + int(step.playable.sum())
-                self.episodes += int(step.ended.sum())
+                before, self.steps = self.steps, self.steps + int(np.count_nonzero(step.playable))
+                self.episodes += int(np.count_nonzero(step.ended))
 
                 # Sample and learn.
                 if self.steps >= config.learning_starts and self.memory.can_sample():
@@ -128,7 +130,7 @@ class DQN:
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimizer.step()
         if self.config.target_period and self.updates % self.config.target_period == 0:
-            self.target.load_state_dict(self.online.state_dict())
+            torch._foreach_copy_(*self._target_and_online)
         self.average.follow(self.updates)
 
     def agent(self) -> NetworkAgent:

@@ -72,7 +72,8 @@ class ReplayMemory:
         """Store one vector step, and what the network thought of it."""
         row = self.time % len(self.slots)
         self.frames[row] = step.observations[:, -1] if self._frame_stack else step.observations
-        self.allowed[row] = step.allowed
+        if self._config.safe_moves:
+            self.allowed[row] = step.allowed
         slots, envs = self.slots[row], np.arange(len(q))
         for name in ("reward", "action", "age", "terminated", "ended", "playable"):
             slots[name] = getattr(step, name)

@@ -5,11 +5,10 @@ That class imports PyTorch's compiler, which takes half as long as learning to w
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 STATE = ("exp_avg", "exp_avg_sq", "step")
 
@@ -22,11 +21,11 @@ class AdamW:
         *,
         betas: tuple[float, float],
         weight_decay: float,
-        fused: bool,
+        fused: Literal[True],
     ) -> None:
         self.param_groups = [{"lr": lr}]
         self._options = {"beta1": betas[0], "beta2": betas[1], "weight_decay": weight_decay}
-        self._options |= {"fused": fused, "eps": 1e-8, "amsgrad": False, "maximize": False}
+        self._options |= {"eps": 1e-8, "amsgrad": False, "maximize": False}
         self._weights = list(parameters)
         self._state = [
             dict(
@@ -40,12 +39,16 @@ class AdamW:
             weights.grad = None
 
     def step(self) -> None:
-        used = [index for index, weights in enumerate(self._weights) if weights.grad is not None]
-        weights: list[Any] = [self._weights[index] for index in used]
-        means, squares, steps = ([self._state[index][name] for index in used] for name in STATE)
+        used = [
+            (weights, gradient, *state.values())
+            for weights, state in zip(self._weights, self._state, strict=True)
+            if (gradient := weights.grad) is not None
+        ]
+        weights, gradients, means, squares, steps = map(list, zip(*used, strict=True))
         options: dict[str, Any] = self._options | self.param_groups[0]
         with torch.no_grad():
-            adamw(weights, [each.grad for each in weights], means, squares, [], steps, **options)
+            torch._foreach_add_(steps, 1)
+            torch._fused_adamw_(weights, gradients, means, squares, [], steps, **options)
 
     def state_dict(self) -> dict[str, Any]:
         return {"state": dict(enumerate(self._state))}

@@ -144,7 +144,10 @@ class QNetwork(nn.Module):
         self.head = nn.Linear(width, self.action_count + dueling)
 
     def forward(self, observations: Tensor) -> Tensor:
-        outputs: Tensor = self.head(self.body(observations))
+        features = observations
+        for layer in self.body:
+            features = layer.forward(features)  # calling a module costs more than a small layer
+        outputs = self.head.forward(features)
         if not self.dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]
@@ -152,9 +155,9 @@ class QNetwork(nn.Module):
 
     def values(self, observations: Array) -> Array:
         """`forward` for arrays, without gradients."""
-        batch = torch.as_tensor(
-            np.require(observations, None, ["C", "W"]), device=self.head.weight.device
-        )
+        if not (observations.flags.c_contiguous and observations.flags.writeable):
+            observations = observations.copy()
+        batch = torch.from_numpy(observations).to(self.head.weight.device)
         with torch.inference_mode():
             if len(batch) <= VALUES_CHUNK:
                 return self.forward(batch).cpu().numpy()

@@ -54,6 +54,11 @@ def denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def weights_of(module: nn.Module) -> list[torch.Tensor]:
+    """Views to change in place, outside autograd."""
+    return [weights.detach() for weights in module.parameters()]
+
+
 def module_arrays(module: nn.Module) -> Arrays:
     return {name: _to_array(tensor) for name, tensor in module.state_dict().items()}
 
