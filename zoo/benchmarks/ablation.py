@@ -7,7 +7,7 @@ from typing import Any
 
 import snake_zoo
 
-STEPS, SEEDS, GAMES = 200_000, 5, 1000
+STEPS, SEEDS, GAMES = 300_000, 5, 1000
 ONLY_AT_THE_END = {"evaluation.count": 1, "evaluation.episodes": 1}
 PARTS: dict[str, dict[str, Any]] = {
     "cut returns": {"cut_returns": False},
