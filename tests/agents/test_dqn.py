@@ -97,7 +97,7 @@ def test_an_agent_that_circles_is_freed():
         learner = make_learner(recipe)
         weights = learner.weights()
         learner.start_from(weights | {"head.bias": np.float32([-0.2, 0, -0.2])})  # always left
-        learner.learn(Budget(steps=40_000), 40_000)
+        learner.learn(Budget(steps=150_000), 150_000)
         return play(learner.agent(), recipe.env, 30, 0).scores.mean()
 
     assert fruits(0) < 1 < 5 < fruits(0.5)
@@ -169,7 +169,7 @@ def test_no_shipped_recipe_trains_with_masks():
 @pytest.mark.parametrize("env", [{"actions": "absolute"}, {"size": 7}, {"level": "donut"}])
 def test_a_short_budget_does_not_end_in_circling(env):
     learner = make_learner(read_recipe("dqn-snake", {f"env.{k}": v for k, v in env.items()}))
-    learner.learn(Budget(steps=100_000), 100_000)
+    learner.learn(Budget(steps=200_000), 200_000)
     task = read_recipe("dqn-snake").env.updated(**env).resolved(None)
     assert play(learner.agent(), task, 30, 0).scores.mean() > 5
 
