@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 
 import numpy as np
 
@@ -79,8 +80,13 @@ def draw(games: Games, index: int) -> pygame.Surface:
 def write(
     surface: pygame.Surface, text: str, colour: Colour, size: int = 24, **anchor: tuple[int, int]
 ) -> None:
-    label = _label(text, colour, size)
-    surface.blit(label, label.get_rect(**anchor))
+    # Digit by digit, since numbers change with every frame and rendering text is slow.
+    labels = [_label(piece, colour, size) for piece in re.findall(r"\d|\D+", text)]
+    place = pygame.Rect(0, 0, sum(label.width for label in labels), labels[0].height)
+    place = place.move_to(**anchor)
+    for label in labels:
+        surface.blit(label, place)
+        place.left += label.width
 
 
 def tile(pictures: list[pygame.Surface], across: int) -> pygame.Surface:

@@ -1,5 +1,6 @@
 """A batch of games built from the env's keywords: what every interface is a thin layer over."""
 
+import copy
 import functools
 import math
 import numbers
@@ -16,7 +17,7 @@ from snake_env.frame_stack import stacked_space
 from snake_env.jit import filling, holding
 from snake_env.level_sets import Boards, make_boards
 from snake_env.levels import Board
-from snake_env.observations import OBSERVERS, Observer
+from snake_env.observations import OBSERVERS, Observer, observer_for
 from snake_env.textfiles import MapSource
 
 MAX_BYTES = 4 * 2**30
@@ -84,7 +85,7 @@ class Games:
         self.boards = make_boards(size, level, levels)
         self.action_count = 4 if absolute else 3
         self._observation = observation
-        space = self._observer.space
+        space = copy.copy(self._observer.space)  # so that it draws from a generator of its own
         self.space = space if frame_stack is None else stacked_space(space, frame_stack)
         self._require_memory()
 
@@ -121,7 +122,7 @@ class Games:
 
     @functools.cached_property
     def _observer(self) -> Observer:
-        return OBSERVERS[self._observation](self.boards, self.action_count == 4)
+        return observer_for(self._observation, self.boards, self.action_count == 4)
 
     @functools.cached_property
     def observe(self) -> Callable[[], Array]:
@@ -161,7 +162,7 @@ class Games:
         """For the single env: restart(), step(action) and observe()."""
         return (
             holding(rules.restart, self.state, 0, NO_LEVEL),
-            holding(rules.step_first, self.state, numbers=(0,)),
+            holding(rules.step_first, self.state, examples=(0,)),
             self._observer.of_first(self.state),
         )
 

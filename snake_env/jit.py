@@ -75,14 +75,14 @@ def record(fields: list[Any]) -> np.dtype[Any]:
 
 
 def holding(
-    function: Callable[..., Any], *held: Any, numbers: tuple[float, ...] = ()
+    function: Callable[..., Any], *held: Any, examples: tuple[Any, ...] = ()
 ) -> Callable[..., Any]:
-    """`function` with its first arguments held, to be called with numbers of the examples' types.
+    """`function` with its arrays held, to be called with other values of the examples' types.
 
     numba's check of a tuple of record arrays costs more than a step of Snake. Here it is made once,
     which is safe because no other arrays can be passed. Bind again after unpickling.
     """
-    code = _machine_code(function, *held, *numbers)
+    code = _machine_code(function, *held, *examples)
     # The two are the same, but Python calls a method sooner.
     return MethodType(code, *held) if len(held) == 1 else functools.partial(code, *held)
 

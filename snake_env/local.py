@@ -24,7 +24,7 @@ from snake_env.codes import (
 )
 from snake_env.jit import inlined, kernel
 from snake_env.level_sets import Boards
-from snake_env.observations import Observer
+from snake_env.observations import Observer, from_head, turned
 from snake_env.rules import State
 
 RADIUS, FRUIT_RADIUS = 3, 6
@@ -105,19 +105,6 @@ def _log(count: Any) -> float:
 
 
 @inlined
-def _turned(heading: int, down: int, right: int) -> tuple[int, int]:
-    """An offset on the board, as (ahead, to the right) of the snake."""
-    row_step, column_step = ROW_STEP[heading], COLUMN_STEP[heading]
-    return down * row_step + right * column_step, down * column_step - right * row_step
-
-
-@inlined
-def _from_head(game: Record, cell: int, columns: int) -> tuple[int, int]:
-    down = cell // columns - game.head // columns
-    return _turned(game.heading, down, cell - game.head - down * columns)
-
-
-@inlined
 def _measure_ways(walls: Array, offsets: Array, fruit: int, ways: Array, queue: Array) -> None:
     """Each cell's distance from the fruit round the walls, breadth first. The snake is ignored."""
     for cell in range(len(ways)):
@@ -170,7 +157,7 @@ def _write_window(
 
 @inlined
 def _write_tail(game: Record, links: Array, offsets: Array, view: Array) -> None:
-    ahead, right = _from_head(game, game.tail, offsets[DOWN])
+    ahead, right = from_head(game, game.tail, offsets[DOWN])
     view[TAIL_SIDE], view[TAIL_SIDE + 1] = ahead > 0, right > 0
     view[TAIL_SIDE + 2], view[TAIL_SIDE + 3] = ahead < 0, right < 0
     cell = game.tail
@@ -214,10 +201,10 @@ def _write_bearings(
     game: Record, level: Record, fruit: int, columns: int, absolute: bool, view: Array
 ) -> None:
     row, column = divmod(game.head, columns)
-    ahead, right = _turned(game.heading, 1 - 2 * (row & 1), 1 - 2 * (column & 1))
+    ahead, right = turned(game.heading, 1 - 2 * (row & 1), 1 - 2 * (column & 1))
     # Safe play keeps to one-way lanes, and a network finds them sooner when this input is loud.
     view[CORNER + 2 * (ahead > 0) + (right > 0)] = HIGHEST
-    ahead, right = _from_head(game, fruit, columns)
+    ahead, right = from_head(game, fruit, columns)
     view[FRUIT_AHEAD + FRUIT_RADIUS + _clipped(ahead, -FRUIT_RADIUS, FRUIT_RADIUS)] = 1
     view[FRUIT_RIGHT + FRUIT_RADIUS + _clipped(right, -FRUIT_RADIUS, FRUIT_RADIUS)] = 1
     view[HUNGER] = min(game.idle_steps / game.floor_count, 2.0)

@@ -132,15 +132,23 @@ def _draw_planes(
 
 
 @inlined
+def turned(heading: int, down: Any, right: Any) -> tuple[int, int]:
+    """An offset on the board, as (ahead, to the right) of the snake."""
+    row_step, column_step = ROW_STEP[heading], COLUMN_STEP[heading]
+    return down * row_step + right * column_step, down * column_step - right * row_step
+
+
+@inlined
+def from_head(game: Record, cell: int, columns: int) -> tuple[int, int]:
+    width = np.uint32(columns)  # unsigned division is much the quicker
+    down = np.int64(np.uint32(cell) // width) - np.int64(np.uint32(game.head) // width)
+    return turned(game.heading, down, cell - game.head - down * columns)
+
+
+@inlined
 def _fruit_sector(game: Record, columns: int) -> int:
     """3 * (ahead, level, behind) + (left, in line, right), as the snake sees it."""
-    food = game.head if game.food == NO_CELL else game.food
-    # Unsigned division is much the quicker.
-    width = np.uint32(columns)
-    down = np.int64(np.uint32(food) // width) - np.int64(np.uint32(game.head) // width)
-    across = food - game.head - down * columns
-    row_step, column_step = ROW_STEP[game.heading], COLUMN_STEP[game.heading]
-    ahead, right = down * row_step + across * column_step, down * column_step - across * row_step
+    ahead, right = from_head(game, game.head if game.food == NO_CELL else game.food, columns)
     return int(3 * (1 - np.sign(ahead)) + np.sign(right) + 1)
 
 
@@ -203,15 +211,10 @@ def _features(boards: Boards, absolute: bool) -> Observer:
     return Observer(space, _write_features, (boards.shape[1],))
 
 
-@functools.lru_cache(maxsize=2)  # they are large for a large set, so envs share them
-def _pixel_backgrounds(boards: Boards, scale: int) -> Array:
-    small = PIXEL_COLOURS[boards.walls * np.uint8(WALL)]
-    return small.repeat(scale, axis=2).repeat(scale, axis=1)
-
-
 def _pixels(boards: Boards, absolute: bool) -> Observer:
     scale = math.ceil(MIN_PIXELS / min(boards.shape))
-    backgrounds = _pixel_backgrounds(boards, scale)
+    small = PIXEL_COLOURS[boards.walls * np.uint8(WALL)]
+    backgrounds = small.repeat(scale, axis=2).repeat(scale, axis=1)
     space = spaces.Box(0, 255, backgrounds.shape[1:], np.uint8)
     return Observer(space, _paint_games, (scale, backgrounds, PIXEL_COLOURS))
 
@@ -230,3 +233,8 @@ OBSERVERS: dict[str, Callable[[Boards, bool], Observer]] = {
     "pixels": _pixels,
     "local": _local,
 }
+
+
+@functools.lru_cache(maxsize=4)  # its tables grow with the levels, so envs and copies share them
+def observer_for(name: str, boards: Boards, absolute: bool) -> Observer:
+    return OBSERVERS[name](boards, absolute)

@@ -10,6 +10,8 @@ from gymnasium import spaces
 from snake_env.codes import Array
 from snake_env.errors import InputError
 
+CLASSES = spaces.Discrete | spaces.MultiDiscrete
+
 
 class Player(Protocol):
     """Anything that can be evaluated. If its `wants_masks` is true, it also gets `action_masks`."""
@@ -71,10 +73,11 @@ class ValueAgent(Agent):
         action_masks: Any = None,
     ) -> tuple[Any, None]:
         """With `action_masks`, as in sb3-contrib, the best of the actions that they allow."""
-        if action_masks is None:
-            return super().predict(observation, deterministic=deterministic)
         batch, single = self._as_batch(observation)
-        actions = np.where(action_masks, self.values(batch), -np.inf).argmax(axis=1)
+        if action_masks is None:
+            actions = self.act(batch, deterministic)
+        else:
+            actions = np.where(action_masks, self.values(batch), -np.inf).argmax(axis=1)
         return (actions[0] if single else actions), None
 
     @abstractmethod
@@ -111,7 +114,7 @@ class ValueAgent(Agent):
                 f"this agent was trained on observations of shape {space.shape}, not "
                 f"{given.shape}; agent.make_env() gives the env that it expects"
             )
-        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        if isinstance(space, CLASSES):
             _require_classes(given, space)
         elif given.dtype != space.dtype and isinstance(space, spaces.Box):
             _require_unscaled(given, space)

@@ -34,14 +34,26 @@ class SharedBody(BaseFeaturesExtractor):
         return features
 
 
+def untransposed(envs: VecEnv) -> VecEnv:
+    """Stable-Baselines3 would turn images, and our network takes them as the env shows them."""
+    return VecTransposeImage(envs, skip=True) if is_image_space(envs.observation_space) else envs
+
+
+def our_body(network: NetworkConfig) -> dict[str, Any]:
+    """As `policy_kwargs`."""
+    return {
+        "features_extractor_class": SharedBody,
+        "features_extractor_kwargs": {"network": network.model_dump()},
+        "net_arch": [],
+    }
+
+
 def make_model(
     envs: VecEnv, config: SB3Config, seed: int | None, device: str, optimizer: type = AdamW
 ) -> DQN:
-    if is_image_space(envs.observation_space):
-        envs = VecTransposeImage(envs, skip=True)  # the network sees what the env shows, as ours
     return DQN(
         "MlpPolicy",
-        envs,
+        untransposed(envs),
         learning_rate=config.learning_rate.start,
         buffer_size=config.memory_size,
         learning_starts=config.learning_starts,
@@ -54,9 +66,7 @@ def make_model(
         n_steps=config.n_steps,
         max_grad_norm=config.max_grad_norm,
         policy_kwargs={
-            "features_extractor_class": SharedBody,
-            "features_extractor_kwargs": {"network": config.network.model_dump()},
-            "net_arch": [],
+            **our_body(config.network),
             "normalize_images": False,  # the body scales its own input
             "optimizer_class": optimizer,
             "optimizer_kwargs": tensors.adam_options(config),

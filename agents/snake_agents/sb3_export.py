@@ -8,7 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
 from snake_agents.config import SB3Config, Schedule
-from snake_agents.networks.q_network import FlatEncoder, Heads, QNetwork, Scale
+from snake_agents.networks.layers import FlatEncoder, Scale
+from snake_agents.networks.q_network import QNetwork
 from snake_agents.sb3_dqn import export_model
 
 # Of the first learning rate. A loaded model starts with no replay memory and a new optimiser.
@@ -39,9 +40,8 @@ def calm_rate(schedule: Schedule) -> Schedule:
 def plain_layers(network: QNetwork) -> list[dict[str, torch.Tensor]] | None:
     """The dense layers with the scales folded in, if the network is nothing but an MLP."""
     encoder, *rest = *network.body, network.head
-    if not isinstance(encoder, FlatEncoder) or any(
-        isinstance(each, Heads | nn.LeakyReLU) for each in rest
-    ):
+    plain = all(isinstance(each, nn.Linear | nn.ReLU | Scale) for each in rest)
+    if not plain or not isinstance(encoder, FlatEncoder):
         return None
     layers = []
     scale: torch.Tensor | float = 1.0 if encoder.scale is None else encoder.scale

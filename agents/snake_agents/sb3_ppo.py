@@ -9,9 +9,8 @@ from gymnasium import spaces
 from pydantic import Field, model_validator
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import ConstantSchedule
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecTransposeImage
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from snake_agents import sb3_export
 from snake_agents.config import NetworkConfig, Schedule, Settings
@@ -19,7 +18,7 @@ from snake_agents.config.base import Fraction
 from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Diverged, Tally
 from snake_agents.networks import tensors
 from snake_agents.networks.q_network import NetworkAgent, QNetwork
-from snake_agents.sb3_dqn import SharedBody
+from snake_agents.sb3_dqn import our_body, untransposed
 from snake_env.codes import Array
 
 CRITIC = "critic."  # before the names of its weights; the actor's are named as a DQN's
@@ -164,21 +163,14 @@ def exported_ppo(weights: Arrays, envs: VecEnv, config: PPOConfig) -> PPO:
 
 
 def _our_networks(config: PPOConfig) -> dict[str, Any]:
-    return {
-        "features_extractor_class": SharedBody,
-        "features_extractor_kwargs": {"network": config.network.model_dump()},
-        "share_features_extractor": False,
-        "net_arch": [],
-    }
+    return our_body(config.network) | {"share_features_extractor": False}
 
 
 def _make_model(envs: VecEnv, config: PPOConfig, seed: int | None, networks: dict[str, Any]) -> PPO:
-    if is_image_space(envs.observation_space):
-        envs = VecTransposeImage(envs, skip=True)  # the network sees what the env shows
     optimizer = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
     return PPO(
         "MlpPolicy",
-        envs,
+        untransposed(envs),
         learning_rate=config.learning_rate.start,
         n_steps=config.rollout_steps,
         batch_size=config.batch_size,

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from snake_agents.dqn.replay import Batch
 from snake_agents.learning import Budget
 from snake_agents.networks import tensors
 from snake_agents.networks.adam import AdamW
-from snake_agents.networks.q_network import QNetwork
+from snake_agents.networks.q_network import NetworkAgent, QNetwork
 from snake_agents.networks.snake_encoder import SnakeEncoder
 from snake_agents.networks.snake_views import BOARD_BLOCKED_MEAN, Viewer
 from snake_env import codes
@@ -322,3 +325,33 @@ def test_frames_are_turned_like_the_egocentric_planes():
 def test_a_config_that_does_not_fit_is_refused(env_id, settings, message):
     with pytest.raises(ValueError, match=message):
         DQN(gymnasium.make_vec(env_id, 2, "sync"), DQNConfig(**settings), 0)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"heads": 5, "leak": 0.1, "value_scale": 0.25}, {"input_scale": [0.5] * 298}]
+)
+def test_one_observation_gets_the_values_of_a_batch_and_follows_the_weights(settings):
+    envs = gymnasium.make_vec("SnakeLocal-v0", 20, levels=[8, 9, (8, 9), "pillars", "donut"])
+    spaces = envs.single_observation_space, envs.single_action_space
+    agent = NetworkAgent(QNetwork(*spaces, NetworkConfig(hidden=(16, 8), **settings)))
+    observations, _ = envs.reset(seed=0)
+    for player in (agent, agent, copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
+        singly = [player.action_values(observation) for observation in observations]
+        assert player._values_of_one is not None
+        assert np.allclose(singly, player.action_values(observations), atol=1e-6)
+        player.network.head.bias.data += 1
+
+
+@pytest.mark.parametrize("edit", ["dueling", "forward", "layer"])
+def test_one_observation_meets_any_edit_to_the_network(edit):
+    class Edited(QNetwork):
+        def forward(self, observations):
+            return super().forward(observations.clamp(min=0) if edit == "forward" else observations)
+
+    envs = gymnasium.make_vec("SnakeLocal-v0", 2)
+    spaces = envs.single_observation_space, envs.single_action_space
+    network = Edited(*spaces, NetworkConfig(), dueling=edit == "dueling")
+    network.body.extend([torch.nn.Tanh()] * (edit == "layer"))
+    observations, _ = envs.reset(seed=0)
+    values = NetworkAgent(network).action_values(observations[0])
+    assert np.allclose(values, network.values(observations)[0], atol=1e-6)

@@ -107,7 +107,7 @@ def test_the_plain_and_the_compiled_loop_learn_the_same_table_from_the_same_draw
     counts = np.zeros(1, COUNTS)
     counts["paused_in"], counts["pause_at"] = NOT_PAUSED, 10**9
     sampled = Counted(SampledEnv.of(model_of(env), rng), counts)
-    COMPILED[method](sampled, compiled, 3000, 0.1, 0.9, 0.2, rng, *own, False)
+    COMPILED[method](sampled, compiled, (3000, 0.1, 0.9, 0.2, rng, *own, False))
     assert COMPILED[method].signatures
     assert np.count_nonzero(plain != 1) > 20
     assert np.array_equal(plain, compiled)
@@ -181,10 +181,10 @@ def test_an_edit_beyond_numba_runs_as_plain_python_and_learns_the_same(python):
 
 
 def test_compiled_code_checks_its_bounds():
-    learner = learned(gymnasium.make("FrozenLake-v1"), 1)
-    learner.q = np.zeros((2, 4))
+    rng = np.random.default_rng(0)
+    lake = SampledEnv.of(model_of(gymnasium.make("FrozenLake-v1")), rng)
     with pytest.raises(IndexError):
-        learner.learn(Budget(), 1000)
+        COMPILED["sarsa"](lake, np.zeros((2, 4)), (1000, 0.1, 0.9, 0.2, rng, False))
 
 
 @pytest.mark.parametrize(

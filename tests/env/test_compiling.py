@@ -149,4 +149,4 @@ def test_a_bound_call_checks_the_arrays_that_it_holds_and_takes_only_numbers():
     with pytest.raises(TypingError, match="readonly"):
         holding(rules.write_action_masks, env.games.state, masks)
     with pytest.raises(TypeError):
-        holding(rules.step_first, env.games.state, numbers=(0,))(masks)
+        holding(rules.step_first, env.games.state, examples=(0,))(masks)

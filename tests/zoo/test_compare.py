@@ -145,7 +145,8 @@ def test_your_own_agent_and_a_failure_that_loses_nothing_else(zoo):
     agents = ["mine:Broken", "mine:Straight", "sarsa-snake"]
     errors = zoo("compare", *agents, "--steps", 1000, "--episodes", 5, fails=True)
     assert "mine:Broken failed" in errors
-    assert [row["agent"] for row in read_csv("runs/compare/summary.csv")] == agents[1:]
+    failed = {row["agent"]: row["failed"] for row in read_csv("runs/compare/summary.csv")}
+    assert failed == dict(zip(agents, "100", strict=True))
 
 
 def test_models_in_memory_and_trusted_zips():
@@ -371,3 +372,55 @@ def test_a_leaderboard_has_one_table_for_a_board_however_its_agents_began_in_tra
     for env, title in (({}, ""), ({"start": "random"}, ", start=random")):
         board = snake_zoo.leaderboard(agents, episodes=2, env={"size": 8} | env)
         assert list(board.tasks) == [f"Snake-v0, size=8{title}"]
+
+
+def test_the_gap_to_larger_levels_is_in_shares_and_seen_levels_are_counted():
+    blocks = {"count": 10, "size": 12, "walls": 0.2, "block": 2}
+    larger = {"evaluation.env.levels": blocks | {"size": 16}, "evaluation.episodes": 2}
+    found = snake_zoo.compare(
+        ["sarsa-snake", "greedy", "solver"],
+        env={"levels": blocks},
+        overrides=larger,
+        steps=500,
+        episodes=40,
+        out="out",
+    )
+    _, greedy, solver = found.agents
+    assert (solver["share"], solver["test_share"], solver["gap"]) == (1, 1, 0)
+    assert greedy["share"] == pytest.approx(greedy["score"] / solver["score"])
+    assert greedy["test_score"] > greedy["score"]
+    assert greedy["gap_interval"][0] < greedy["gap"] < min(0, greedy["gap_interval"][1])
+    assert float(read_csv("out/summary.csv")[1]["gap_low"]) == greedy["gap_interval"][0]
+    assert "walls of a training level" not in " ".join(str(found).split())
+    assert len(found.figures[solver["task"]].axes) == 4
+
+    run = found.runs[0]["folder"]
+    games = snake_zoo.evaluate(run, 30, env={"levels.seed": 7})
+    assert "3 of the 10 evaluation levels" in " ".join(str(games).split())
+    assert snake_zoo.evaluate(run, 1).remarks == []
+    rows = read_csv(games.save("games.csv"))
+    shares = [float(row["fruits"]) / int(row["possible"]) for row in rows]
+    assert games.summary()["share"] == pytest.approx(sum(shares) / 30)
+
+
+def test_scripted_players_join_the_board_of_a_run_folder_if_they_can():
+    run = snake_zoo.train("sarsa-snake", steps=100, env={"level": "donut"}, quiet=True)
+    agents = [run, "greedy", "hamiltonian"]
+    tables = snake_zoo.leaderboard(agents, episodes=2).tasks
+    assert {title: len(rows) for title, rows in tables.items()} == {
+        "Snake-v0, level=donut": 2,
+        "Snake-v0": 1,
+    }
+    titles = [entry.env.title for entry in make_entries(agents, {}, {})]
+    assert titles == ["Snake-v0, level=donut"] * 2 + ["Snake-v0"]
+
+
+def test_runs_are_not_reused_once_the_weights_that_they_started_from_have_changed():
+    reused = []
+    for seed in (0, 0, 1):
+        shutil.rmtree("source", ignore_errors=True)
+        snake_zoo.train("sarsa-frozenlake", seed, "source", steps=500, quiet=True)
+        overrides = {"start_from": str(Path("source").resolve())}
+        (run,) = snake_zoo.compare(["sarsa-frozenlake"], overrides=overrides, **QUICK).runs
+        reused.append(run["reused"])
+    assert reused == [False, True, False]

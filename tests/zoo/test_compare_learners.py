@@ -177,3 +177,48 @@ def test_a_learner_gets_the_recipes_terms_unless_it_names_its_env():
 def test_a_learner_that_cannot_travel_is_refused():
     with pytest.raises(InputError, match="cannot be sent"):
         snake_zoo.compare([functools.partial(constant, action=threading.Lock())], **QUICK)
+
+
+def sets_its_own_seed(make_env, seed):
+    env = make_env()
+    env.reset(seed=42)
+    while True:
+        if any(env.step(0)[2:4]):
+            env.reset()
+        yield lambda state: 0
+
+
+def test_a_labs_report_says_what_bears_on_fairness():
+    blind = functools.partial(sets_its_own_seed)
+    blind.env_keywords = {"observation": "grid"}
+    agents = {"fixed": blind, "broken": raises, "table": "sarsa-snake"}
+    few = {"evaluation.count": 1, "evaluation.episodes": 2}
+    found = snake_zoo.compare(agents, seeds=5, steps=3000, episodes=30, overrides=few, out="out")
+    fixed, table = found.agents
+    assert (fixed["interval"], found.duels) == (None, [])
+    assert table["interval"][0] < table["score"] < table["interval"][1]
+    assert (fixed["sees"], table["sees"]) == ("grid", "features")
+    assert fixed["seeds_to_target"] == 0 < table["seeds_to_target"]
+    text = " ".join(str(found).split())
+    assert "the same run, which counts once: fixed." in text
+    assert "No better than random play: fixed." in text
+    assert text.index("table table") < text.index("fixed your own")
+    assert Path("out/summary.csv").read_text().splitlines()[-1].startswith("Snake-v0,broken,,,,5")
+
+
+def test_a_learner_beside_recipes_for_two_games_gets_its_own_or_is_asked():
+    recipes = ["sarsa-frozenlake", "sarsa-snake"]
+    snake, lake = functools.partial(constant), functools.partial(constant)
+    snake.env_keywords, lake.env_keywords = {"observation": "grid"}, {"id": "FrozenLake-v1"}
+    entries = make_entries([snake, lake, *recipes], {}, {})
+    assert [entry.env.id for entry in entries[:2]] == ["Snake-v0", "FrozenLake-v1"]
+    assert entries[0].recipe.evaluation.episodes < 500  # sarsa-snake's own, to choose a table by
+    with pytest.raises(InputError, match="constant: the recipes play FrozenLake-v1 and Snake-v0"):
+        make_entries([constant, *recipes], {}, {})
+
+
+def test_a_learner_may_be_named_by_its_path(zoo):
+    Path("handins").mkdir()
+    Path("handins/alice.py").write_text(LEARNER.replace("from moves import ACTION", "ACTION = 0"))
+    words = ["--steps", 50, "--episodes", 2, "--set", "env.id=FrozenLake-v1"]
+    assert "handins/alice.py:learn" in zoo("compare", "handins/alice.py:learn", *words)

@@ -1,5 +1,6 @@
 import functools
 import random
+import threading
 import time
 from collections import defaultdict
 
@@ -7,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO
 
 import snake_zoo
 from snake_env.errors import InputError
@@ -196,3 +197,21 @@ def test_train_seeds_the_global_generators_as_compare_does():
         snake_zoo.train(learner, seed, steps=100, env=LAKE, overrides=BRIEF)
     assert draws[0] == draws[1]
     assert not set(draws[0]) & set(draws[2])
+
+
+def test_a_stable_baselines3_model_is_kept_unless_it_cannot_be_saved():
+    def ppo(make_env, seed, holding=None):
+        model = PPO("MlpPolicy", make_env(), n_steps=64, n_epochs=1, seed=seed)
+        model.holding = holding
+        while True:
+            yield model.learn(64, reset_num_timesteps=False)
+
+    terms = {"steps": 130, "env": {"observation": "local", "size": 8}, "quiet": True}
+    terms["overrides"] = {"evaluation.count": 1, "evaluation.episodes": 1}
+    run = snake_zoo.train(ppo, **terms)
+    kept = snake_zoo.evaluate(run / "model.zip", 20, trust=True)
+    assert kept.task.title == "Snake-v0, size=8"
+    assert kept.lengths.tolist() == snake_zoo.evaluate(run.agent, 20).lengths.tolist()
+    with pytest.warns(UserWarning, match="cannot be saved"):
+        run = snake_zoo.train(functools.partial(ppo, holding=threading.Lock()), **terms)
+    assert (run.metadata.status, (run / "model.zip").exists()) == ("finished", False)

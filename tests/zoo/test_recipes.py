@@ -143,3 +143,20 @@ def test_start_from_in_a_file_is_found_from_that_files_folder():
         f'start_from = "./first"\n{RECIPES["sarsa-snake"].read_text()}'
     )
     assert read_recipe("lab/more.toml").start_from == str(Path("lab/first").resolve())
+
+
+@pytest.mark.parametrize("name", ["dqn-snake", "sb3-dqn-snake"])
+def test_a_short_run_keeps_its_gradient_steps(name):
+    def updates(steps, *changes):
+        return changed(name, f"steps={steps}", *changes).agent.updates_due(0, steps)
+
+    full = updates(300_000)
+    assert all(full <= updates(steps) <= 2 * full for steps in (20_000, 77_777, 290_000))
+    assert changed(name, "steps=300000").agent == read_recipe(name).agent
+    assert updates(30_000, "fit_below_steps=0") == full // 10
+    assert updates(30_000, "steps_per_update=1000") == 30
+    assert changed(name, "steps=30000", "num_envs=256").agent.num_envs == 256
+    with pytest.raises(InputError, match="fit_below_steps must be an integer"):
+        changed(name, "fit_below_steps=soon")
+    with pytest.raises(InputError, match="for the DQNs"):
+        changed("sarsa-snake", "fit_below_steps=100")

@@ -113,3 +113,12 @@ def test_a_player_with_state_gets_it_back_with_the_whole_batch():
             return (state > 0).astype(int), state - 1
 
     assert len(set(play(Counter(), task_for(), 4, 0).lengths)) > 1
+
+
+def test_the_interval_of_a_gap_covers_it():
+    rng, intervals = np.random.default_rng(0), []
+    for _ in range(1000):
+        sides = rng.beta(8, 2, 60), rng.beta(1, 1, 60)
+        ends = [(side.mean(), statistics.mean_interval(side, (0, 1))) for side in sides]
+        intervals.append(statistics.difference_interval(*ends[0], *ends[1]))
+    assert 0.94 < coverage(intervals, 0.8 - 0.5) < 0.995

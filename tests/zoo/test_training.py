@@ -380,3 +380,8 @@ def test_the_snake_encoder_is_refused_what_it_cannot_read(env):
 def test_heads_are_refused_an_observation_that_cannot_choose_among_them():
     with pytest.raises(InputError, match="heads"):
         snake_zoo.train("dqn-snake-any", steps=1, env={"size": 8, "observation": "planes"})
+
+
+def test_our_dqn_eats_after_a_labs_few_steps():
+    overrides = {"evaluation.count": 1, "evaluation.episodes": 30}
+    assert snake_zoo.train("dqn-snake", steps=20_000, overrides=overrides).score > 15

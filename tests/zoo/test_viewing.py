@@ -70,7 +70,7 @@ def test_curves_have_one_line_and_one_band_for_each_agent():
         return [{"steps": s, "seconds": s / speed, "eval_score": level} for s in (10, 40, 90)]
 
     runs = {"_a": [run(level, 1) for level in range(5)], "b": [run(9, 100)] * 5}
-    figure = plots.learning_curves(task_for(), runs, {})
+    figure = plots.learning_curves(runs, [plots.Boards(task_for(), "eval_score", {})])
     for axes in figure.axes:
         assert [list(line.get_ydata()) for line in axes.lines] == [[2] * 3, [9] * 3]
         assert len(axes.collections) == 2

@@ -133,7 +133,8 @@ def train(
         return
     print(run.summary())
     if not run.recipe.kind.code:
-        print(f"Its metrics are in {run}.")
+        model = " and model.zip" if (run / "model.zip").exists() else ""
+        print(f"Its metrics{model} are in {run}.")
     elif run.was_finished:
         folder = shlex.quote(str(run.resolve()))
         print(f"To train it further: snake-zoo train {folder}/recipe.toml --from {folder}")

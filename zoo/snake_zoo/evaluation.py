@@ -1,12 +1,8 @@
 """The one evaluation loop: greedy play, and game i on seed + i."""
 
-import html
-import json
-import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -18,6 +14,9 @@ from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_zoo.runs.loading import as_agent
 from snake_zoo.tasks import Task
+from snake_zoo.tasks.games import Games
+from snake_zoo.viewing.documents import Block, Document, Fields, Note
+from snake_zoo.viewing.formats import csv_text, shares
 
 # Four ranges that never meet: reported games start from 0, then come the games that score tuning
 # trials, those that choose a run's checkpoint and, from 2**32, training episodes.
@@ -48,7 +47,7 @@ class Results:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Results):
+class Evaluation(Document, Results):
     """An agent's games, with what they say about it."""
 
     agent: str
@@ -56,57 +55,46 @@ class Evaluation(Results):
     task: Task
     seed: int
     exact: dict[str, float]  # the true score and the optimum, where they can be known
+    remarks: list[str]
+
+    title = "snake-zoo evaluation"
 
     def summary(self) -> dict[str, Any]:
         """The figures and their 95% intervals, as JSON values."""
         from snake_zoo.comparing.statistics import summarise
 
         about = {"agent": self.agent, "method": self.method, "env": self.task.id, "seed": self.seed}
-        return about | summarise(self, self.task) | self.exact
+        remarks = {"remarks": self.remarks} if self.remarks else {}
+        return about | summarise(self, self.task, self.seed) | self.exact | remarks
 
     to_json = summary
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """A .json file gets the summary, and a .csv file one row for each game."""
-        from snake_zoo.viewing.formats import csv_text
-
-        path = Path(path).expanduser()
-        if path.suffix.lower() not in (".json", ".csv"):
-            raise InputError(f"an evaluation is saved as .json or .csv, not as {path.name}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix.lower() == ".json":
-            path.write_text(json.dumps(self.summary(), indent=2) + "\n", "utf-8")
-            return path
-        seeds = range(self.seed, self.seed + len(self.scores))
-        games = zip(seeds, self.scores.tolist(), self.lengths.tolist(), self.outcomes, strict=True)
-        names = "seed", self.task.score_name, "steps", "outcome"
-        path.write_bytes(csv_text([dict(zip(names, game, strict=True)) for game in games]).encode())
-        return path
-
-    def __repr__(self) -> str:
-        from snake_zoo.viewing.formats import printable
-
-        rows, note = self._rows()
-        return printable("".join(f"{name:15}{text}\n" for name, text in rows.items()) + note)
-
-    def _repr_html_(self) -> str:
-        rows, note = self._rows()
-        line = '<tr><th style="text-align:left">{}</th><td style="text-align:left">{}</td></tr>'
-        lines = "".join(line.format(*map(html.escape, row)) for row in rows.items())
-        return f"<table>{lines}</table><p>{note}</p>"
-
-    def _rows(self) -> tuple[dict[str, str], str]:
+    def blocks(self, page: bool) -> Iterator[Block]:
         from snake_zoo.comparing.statistics import summary_row
-        from snake_zoo.viewing.formats import shares
 
         summary = self.summary()
-        rows = summary_row(summary) | {
-            "games": f"{len(self.scores):,} on {self.task.title}, from seed {self.seed}",
-            "endings": shares(self.outcome_counts()),
-        }
-        if summary["score_interval"] is None:
-            return rows, "Too few games for a confidence interval."
-        return rows, "Brackets are 95% intervals."
+        yield Fields(
+            summary_row(summary)
+            | {
+                "games": f"{len(self.scores):,} on {self.task.title}, from seed {self.seed}",
+                "endings": shares(self.outcome_counts()),
+            }
+        )
+        too_few = "Too few games for a confidence interval."
+        brackets = "Brackets are 95% intervals." if summary["score_interval"] else too_few
+        yield Note(" ".join([brackets, *self.remarks]))
+
+    def _formats(self) -> dict[str, Callable[[], str | bytes]]:
+        return super()._formats() | {".csv": self._games_csv}
+
+    def _games_csv(self) -> str:
+        seeds = range(self.seed, self.seed + len(self.scores))
+        columns = {"seed": seeds, self.task.score_name: self.scores.tolist()}
+        columns |= {"steps": self.lengths.tolist(), "outcome": self.outcomes}
+        if (most := self.task.most_scores(seeds)) is not None:
+            columns["possible"] = most.tolist()
+        games = zip(*columns.values(), strict=True)
+        return csv_text([dict(zip(columns, game, strict=True)) for game in games])
 
 
 def evaluate(
@@ -125,19 +113,18 @@ def evaluate(
     whole_number("seed", seed, 0, TUNING_SEED - MAX_EPISODES)
     player = as_agent(agent, env, trust)
     games = play(player, player.env, episodes, seed)
-    about = player.name, player.method, player.env, seed, player.env.exact(player)
+    remarks = player.env.seen_boards(player.trained_on) if player.trained_on else []
+    about = player.name, player.method, player.env, seed, player.env.exact(player), remarks
     return Evaluation(games.scores, games.lengths, games.outcomes, *about)
 
 
 def play(player: Player, task: Task, episodes: int, seed: int) -> Results:
     whole_number("episodes", episodes, 1, MAX_EPISODES)
-    batch = task.games_at_once
-    return Results.joined(
-        [
-            _play_batch(player, task, min(batch, episodes - first), seed + first)
-            for first in range(0, episodes, batch)
-        ]
-    )
+    batches = task.games(range(seed, seed + episodes))
+    results = Results.joined([_play_batch(player, games) for games in batches])
+    if not np.isfinite(results.scores).all():
+        raise InputError(f"{task.id} gave rewards whose sum is not finite")
+    return results
 
 
 def next_action(
@@ -152,8 +139,8 @@ def next_action(
     return int(actions[0]), state
 
 
-def _play_batch(player: Player, task: Task, count: int, seed: int) -> Results:
-    games = task.start_games(count, seed)
+def _play_batch(player: Player, games: Games) -> Results:
+    count = len(games.playing)
     actions, lengths = np.zeros((2, count), np.int64)
     wants_masks, state, first = getattr(player, "wants_masks", False), None, True
     while playing := np.count_nonzero(games.playing):
@@ -167,7 +154,4 @@ def _play_batch(player: Player, task: Task, count: int, seed: int) -> Results:
         lengths += games.playing
         games.step(actions)
         first = False
-    games.close()
-    if not np.isfinite(games.scores).all():
-        raise InputError(f"{task.id} gave rewards whose sum is not finite")
     return Results(games.scores, lengths, games.outcomes)

@@ -131,8 +131,8 @@ def _champion_player(recipe: "Recipe", weights: Arrays) -> Agent:
 
 def _needs_its_function(recipe: "Recipe", *_: Any) -> Any:
     raise InputError(
-        f"{recipe.name} is a user's own learner. Its run folder holds its metrics, but neither its "
-        "code nor its policy: train the function again"
+        f"{recipe.name} is a user's own learner, so its run folder holds no agent. If it yielded a "
+        "Stable-Baselines3 model, name the folder's model.zip; otherwise train the function again"
     )
 
 

@@ -61,6 +61,19 @@ class DeepConfig(Settings):
             raise ValueError(f"memory_size must be at least num_envs * (n_steps + 2) = {needed}")
         return self
 
+    def shrunk(self, factor: int) -> dict[str, int]:
+        """The settings that take as many gradient steps in a run this many times shorter."""
+        counts = {
+            "num_envs": self.num_envs,
+            "steps_per_update": self.steps_per_update,
+            "gamma.until_step": self.gamma.until_step,
+            "epsilon.until_step": self.epsilon.until_step,
+        }
+        shrunk = {name: max(1, count // factor) for name, count in counts.items() if count}
+        # A smaller memory than some dozens of batches makes learning unsteady.
+        memory = max(self.memory_size // factor, min(self.memory_size, 32 * self.batch_size))
+        return shrunk | {"memory_size": max(memory, shrunk["num_envs"] * (self.n_steps + 2))}
+
     def updates_due(self, before: int, after: int) -> int:
         """The gradient steps for the env steps between these two counts."""
         return after // self.steps_per_update - before // self.steps_per_update

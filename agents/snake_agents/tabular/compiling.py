@@ -16,22 +16,13 @@ OPTIONS = {"forceinline": True, "error_model": "numpy", "boundscheck": True}
 
 
 def compiled_method(method: Method) -> Method:
-    """For the named tuples of envs.py. The work is done at the first call, or read from a cache."""
+    """For the named tuples of envs.py. The arguments after the table come as one tuple."""
     for function in list(method.__globals__.values()):
         if inspect.isfunction(function) and function.__module__.startswith(__package__):
             _let_numba_call(function)
 
-    def run(
-        env: Any,
-        q: Any,
-        steps: int,
-        alpha: float,
-        gamma: float,
-        epsilon: float,
-        rng: Any,
-        *own: Any,
-    ) -> None:
-        method(_borrowed(env), _borrowed(q), steps, alpha, gamma, epsilon, _borrowed(rng), *own)
+    def run(env: Any, q: Any, rest: tuple[Any, ...]) -> None:
+        method(_borrowed(env), _borrowed(q), *_borrowed(rest))
 
     run.__qualname__ = method.__name__  # which names its cache files
     return compiled(run)

@@ -1,6 +1,7 @@
 """Runs a tabular method under a budget: its schedules, its env and its checkpoints."""
 
 import math
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,6 @@ import numpy as np
 from snake_agents.config import TabularConfig
 from snake_agents.learning import Arrays, Budget, Diverged, Tally
 from snake_agents.tabular import methods
-from snake_agents.tabular.compiling import Method
 from snake_agents.tabular.envs import COUNTS, NOT_PAUSED, Counted, RealEnv, SampledEnv
 from snake_agents.tabular.model import model_of
 from snake_agents.tabular.old_checkpoints import upgraded
@@ -39,7 +39,7 @@ class TabularLearner:
         self.model = model = model_of(env) if compiled else None
         self.tally = Tally()
         self._rng = np.random.default_rng(seed)
-        self._method = methods.PLAIN[config.method]
+        quick = None
         if model is None:
             if config.exploring_starts:
                 raise InputError(
@@ -51,12 +51,13 @@ class TabularLearner:
         else:
             sampled = SampledEnv.of(model, self._rng, config.exploring_starts)
             self._counted = Counted(sampled, np.zeros(1, COUNTS))
-            self._method = methods.fastest(config.method, lambda method: self._run(method, 0, 0))
+            quick = methods.compiled_for(config.method, self._counted, self.q, (0, *self._terms(0)))
+        self._method = quick or partial(methods.PLAIN[config.method], self._counted, self.q)
         self._now = self._counted.counts[0]
         self._now["paused_in"] = NOT_PAUSED
-        self.round_steps = 5_000 if self._method is methods.PLAIN[config.method] else 1_000_000
-        if config.method == "sarsa-lambda":  # each of its steps goes through the whole table
-            self.round_steps = min(self.round_steps, math.ceil(50_000_000 / self.q.size))
+        self.round_steps = 1_000_000 if quick else 5_000
+        if config.method == "sarsa-lambda":  # each of its steps goes through the episode so far
+            self.round_steps //= 10
 
     @property
     def steps(self) -> int:
@@ -74,7 +75,7 @@ class TabularLearner:
             first, last = self._stride(budget)
             last = min(last, stop)
             self._now["pause_at"] = min(last + PATIENCE, budget.steps)
-            self._run(self._method, last - self.steps, budget.progress(first, self.episodes))
+            self._method(last - self.steps, *self._terms(budget.progress(first, self.episodes)))
         if not np.isfinite(self.q).all():
             raise Diverged(f"the table holds values that are not finite at step {self.steps:,}")
         # Episodes that start anywhere say nothing about the score.
@@ -118,7 +119,8 @@ class TabularLearner:
             last = min(last, self.steps + min(usual + 1, budget.episodes - self.episodes))
         return first, math.ceil(last)
 
-    def _run(self, method: Method, steps: int, progress: float) -> None:
+    def _terms(self, progress: float) -> list[Any]:
+        """The method's arguments from alpha on."""
         config = self.config
         alpha, epsilon = float(config.alpha(progress)), float(config.epsilon(progress))
         settings = [alpha, config.gamma, epsilon, self._rng]
@@ -126,7 +128,7 @@ class TabularLearner:
             settings.append(config.n_steps)
         if config.method == "sarsa-lambda":
             settings.append(config.trace_decay)
-        method(self._counted, self.q, steps, *settings, config.exploring_starts)
+        return [*settings, config.exploring_starts]
 
     def _tally_score(self, info: dict[str, Any]) -> None:
         if self._score_key is not None:

@@ -3,7 +3,7 @@
 import inspect
 import re
 import warnings
-from collections.abc import Callable
+from typing import Any
 
 import numba
 
@@ -13,6 +13,8 @@ from snake_agents.tabular.n_step_sarsa import n_step_sarsa
 from snake_agents.tabular.q_learning import q_learning
 from snake_agents.tabular.sarsa import sarsa
 from snake_agents.tabular.sarsa_lambda import sarsa_lambda
+from snake_env.codes import Array
+from snake_env.jit import holding
 
 PLAIN: dict[str, Method] = {
     "sarsa": sarsa,
@@ -24,12 +26,15 @@ PLAIN: dict[str, Method] = {
 COMPILED = {name: compiled_method(method) for name, method in PLAIN.items()}
 
 
-def fastest(name: str, trial: Callable[[Method], None]) -> Method:
-    """The compiled method, or the plain one if an edit has put it beyond numba."""
+def compiled_for(name: str, env: Any, q: Array, examples: tuple[Any, ...]) -> Method | None:
+    """The method on this env and table, to be called with arguments like the `examples`.
+
+    None if an edit has put it beyond numba.
+    """
     if numba.config.DISABLE_JIT:
-        return PLAIN[name]
+        return None
     try:
-        trial(COMPILED[name])
+        run = holding(COMPILED[name], env, q, examples=(examples,))
     except Exception as error:  # numba raises many kinds; a true bug comes back in plain Python
         places = re.findall(r'File "(.*tabular.*)", line (\d+)', str(error))
         where = "{}, line {}".format(*places[0]) if places else inspect.getfile(PLAIN[name])
@@ -37,5 +42,5 @@ def fastest(name: str, trial: Callable[[Method], None]) -> Method:
             f"numba cannot compile {where}, so {name} runs as plain Python, which is slow",
             stacklevel=2,
         )
-        return PLAIN[name]
-    return COMPILED[name]
+        return None
+    return lambda *rest: run(rest)

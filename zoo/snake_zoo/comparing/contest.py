@@ -6,13 +6,16 @@ import itertools
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
+
+import safetensors.numpy
 
 from snake_env.errors import InputError
 from snake_zoo.comparing import executors, jobs, sources
 from snake_zoo.comparing.entries import Entry, Trial
 from snake_zoo.comparing.worker import for_the_user
-from snake_zoo.runs.loading import ZooAgent
+from snake_zoo.runs.loading import ZooAgent, folder_of
 from snake_zoo.runs.recipe import Recipe
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.runs.training import file_name
@@ -139,6 +142,9 @@ class Contest:
         settings = recipe.settings() | {"seed": None}
         if entry.is_own_learner:  # its policy is gone with its process, and can play no more games
             settings["episodes"] = self.episodes
+        if recipe.start_from is not None:  # its folder may have been trained anew
+            weights = RunFolder(folder_of(recipe.start_from)).read_weights()
+            settings["start_from"] = sha256(safetensors.numpy.save(weights)).hexdigest()
         versions = [importlib.metadata.version(name).partition("+")[0] for name in LIBRARIES]
         made_by = sources.digest([code, entry.parcel.digest, versions])
         stem = f"{file_name(entry.label)}-{sources.digest(settings)[:8]}"
@@ -193,8 +199,9 @@ def _collect(run: Run, future: Future[jobs.Outcome]) -> str:
             jobs.store(folder, outcome)
         trained = (folder.path, folder.read_metrics()) if folder else (None, [])
     except Exception as error:  # one failed run must not lose the others
+        known = any(failure.endswith(f" failed: {error}") for failure in entry.failures)
         entry.failures.append(f"{run.name} failed: {error}")
-        return entry.failures[-1]
+        return f"{run.name} failed in the same way" if known else entry.failures[-1]
     entry.trials.append(Trial(run.seed, replace(outcome, files={}), *trained))
     name = entry.env.score_name
     return f"{run.name}: {name} {figure(outcome.score, SCORE_FORMATS[name])}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from snake_env.errors import InputError
-from snake_zoo.catalog import RECIPES
+from snake_zoo.catalog import RECIPES, is_path
 from snake_zoo.comparing.jobs import Outcome
 from snake_zoo.comparing.parcels import Parcel, pack
 from snake_zoo.comparing.sources import Sources, users_sources
@@ -22,8 +22,11 @@ from snake_zoo.runs.loading import (
     is_agent_source,
     is_import_name,
     is_learner,
+    module_of,
+    name_of,
+    trained_folder,
 )
-from snake_zoo.runs.own_learner import own_recipe
+from snake_zoo.runs.own_learner import env_keywords_of, own_recipe
 from snake_zoo.runs.recipe import Overrides, Recipe, read_recipe
 from snake_zoo.runs.run_folder import Row
 from snake_zoo.tasks import Task, task_for
@@ -76,7 +79,7 @@ class Entry:
     @cached_property
     def parcel(self) -> Parcel:
         source: Any = self.given if self.is_own_learner or not self.recipe else None
-        module = _module_of(source) if _is_typed_object(source) else None
+        module = module_of(source) if _is_typed_object(source) else None
         return pack(source, self.env.id, self.label, module)
 
 
@@ -102,7 +105,10 @@ def make_entries(
     beside = list(recipes.values())
     for i, learner in learners.items():
         name = givens[i] if isinstance(givens[i], str) else None
-        recipes[i] = _recipe_for(learner, name, beside, changes)
+        try:
+            recipes[i] = _recipe_for(learner, name, beside, changes)
+        except InputError as error:
+            raise InputError(f"{name or name_of(learner)}: {error}") from None
     trained = _on_equal_terms(recipes, overrides)
 
     entries = []
@@ -110,7 +116,8 @@ def make_entries(
         if i in trained:
             entries.append(Entry(trained[i].name, trained[i], given, trained[i].test_env))
         else:
-            entries.append(_player(given, list(trained.values()), overrides, trust))
+            rivals = list(trained.values()) or users_runs(givens)
+            entries.append(_player(given, rivals, overrides, trust, beside_recipes=bool(trained)))
     give_labels(entries, labels)
     return entries
 
@@ -157,7 +164,7 @@ def _as_learner(given: Any) -> Any:
 def _as_on_the_disk(name: str) -> Any:
     """Workers read the file, so what an earlier call imported here must keep up with it."""
     import_object(name)
-    files = users_sources([module := _module_of(name)])
+    files = users_sources([module := module_of(name)])
     if _files_imported.get(module, files) != files:
         for each in files:
             sys.modules.pop(each, None)
@@ -165,22 +172,25 @@ def _as_on_the_disk(name: str) -> Any:
     return import_object(name)
 
 
-def _module_of(name: str) -> str:
-    return name.partition(":")[0].removesuffix(".py")
-
-
 def _is_recipe(given: Any) -> bool:
     return (isinstance(given, str) and given in RECIPES) or not is_agent_source(given)
 
 
 def _recipe_for(learner: Any, name: str | None, beside: list[Recipe], changes: Overrides) -> Recipe:
-    """A user's learner takes its env, budget and evaluation boards from the first recipe."""
-    keywords = getattr(
-        learner, "env_keywords", getattr(getattr(learner, "func", None), "env_keywords", None)
-    )
+    """A user's learner takes its env, budget and evaluation boards from the first recipe that
+    plays its game."""
+    keywords = env_keywords_of(learner)
     env = task_for({"id": changes.get("env.id") or (keywords or {}).get("id")})
-    any_game = "id" not in (keywords or {})
-    twin = next((recipe for recipe in beside if any_game or _game(recipe.env) == _game(env)), None)
+    if "id" in (keywords or {}):
+        twins = [recipe for recipe in beside if _game(recipe.env) == _game(env)]
+    else:
+        twins = [recipe for recipe in beside if recipe.env.takes(keywords or {})]
+    if len(games := sorted({_game(recipe.env) for recipe in twins})) > 1:
+        raise InputError(
+            f"the recipes play {' and '.join(games)}; say which is its own, as in "
+            f'{name_of(learner)}.env_keywords = {{"id": "{games[0]}"}}'
+        )
+    twin = twins[0] if twins else None
     inherited: dict[str, Any] = {"budget.minutes": OWN_MINUTES}
     if twin:
         inherited = {key: v for key, v in twin.settings().items() if key.startswith("budget.")}
@@ -205,9 +215,11 @@ def _on_equal_terms(recipes: dict[int, Recipe], overrides: Overrides) -> dict[in
         asked = [rival.evaluation for rival in rivals]
         # A user's learner changes its policy in place, so only the last can be had.
         can_choose = all(r.evaluation.keep == "best" and r.agent.kind != "own" for r in rivals)
+        # Evaluations that choose nothing only draw curves, and a slow policy pays dearly for them.
+        enough = max if can_choose else min
         shared = {
-            "evaluation.count": max(FEWEST_EVALUATIONS, *(each.count for each in asked)),
-            "evaluation.episodes": max(each.episodes for each in asked),
+            "evaluation.count": max(FEWEST_EVALUATIONS, enough(each.count for each in asked)),
+            "evaluation.episodes": enough(each.episodes for each in asked),
             "evaluation.keep": "best" if can_choose else "last",
             "clock": "learning",
         }
@@ -216,15 +228,40 @@ def _on_equal_terms(recipes: dict[int, Recipe], overrides: Overrides) -> dict[in
     return {index: recipe.changed(terms(recipe)) for index, recipe in recipes.items()}
 
 
-def _player(given: Any, recipes: list[Recipe], overrides: Overrides, trust: bool) -> Entry:
+def users_runs(givens: list[Any]) -> list[Recipe]:
+    """The recipes of the run folders among these, the built-in agents aside."""
+    paths = [each for each in givens if isinstance(each, str | os.PathLike) and is_path(each)]
+    return [folder.read_recipe() for folder in map(trained_folder, paths) if folder]
+
+
+def joining(agent: ZooAgent, twin: Recipe | None, changes: Mapping[str, Any]) -> ZooAgent:
+    """With the changes to its env. An agent with no board of its own takes that of `twin`."""
+    board = twin.env.board if twin and agent.folder is None and not agent.env.board else {}
+    if any(changes.get(key) is not None for key in agent.env.board_keywords):
+        board = {key: value for key, value in board.items() if key not in agent.env.board_keywords}
+    return agent.on(**{**board, **changes})
+
+
+def joining_if_able(agent: ZooAgent, twin: Recipe | None, changes: Mapping[str, Any]) -> ZooAgent:
+    try:
+        return joining(agent, twin, changes)
+    except InputError:
+        return agent.on(**changes)
+
+
+def twin_of(agent: ZooAgent, recipes: list[Recipe]) -> Recipe | None:
+    return next((recipe for recipe in recipes if _game(recipe.env) == _game(agent.env)), None)
+
+
+def _player(
+    given: Any, rivals: list[Recipe], overrides: Overrides, trust: bool, beside_recipes: bool
+) -> Entry:
     agent = as_agent(given, trust=trust)
     changes = {key[4:]: value for key, value in overrides.items() if key.startswith("env.")}
-    twin = next((recipe for recipe in recipes if _game(recipe.env) == _game(agent.env)), None)
-    if recipes and not _is_typed_object(given):
+    if beside_recipes and not _is_typed_object(given):
         changes = {key: v for key, v in changes.items() if key not in agent.env.view_keywords}
-    # An agent with no board of its own plays on the recipes'.
-    board = twin.env.board if twin and agent.folder is None and not agent.env.board else {}
-    agent = agent.on(**board | changes)
+    twin = twin_of(agent, rivals)
+    agent = (joining if beside_recipes else joining_if_able)(agent, twin, changes)
     test_env = None
     if twin and twin.test_env and twin.env.title == agent.env.title:
         with contextlib.suppress(InputError):  # a network for one board still has its first score

@@ -18,7 +18,7 @@ from snake_zoo.evaluation import Results, play
 from snake_zoo.kinds import make_learner, using_threads
 from snake_zoo.runs.loading import ZooAgent, as_agent, import_object
 from snake_zoo.runs.recipe import Recipe
-from snake_zoo.runs.run_folder import METADATA, METRICS, RECIPE, WEIGHTS, RunFolder
+from snake_zoo.runs.run_folder import METADATA, METRICS, MODEL, RECIPE, WEIGHTS, RunFolder
 from snake_zoo.runs.training import train
 from snake_zoo.tasks import Task
 from snake_zoo.viewing.progress import showing_progress
@@ -120,7 +120,7 @@ class Training:
             with using_threads(self.recipe):
                 outcome = play_games(run.agent, self.games)
             # The metadata goes last: it is what marks a folder as finished.
-            names = () if self.folder else (WEIGHTS, METRICS, RECIPE, METADATA)
+            names = () if self.folder else (WEIGHTS, MODEL, METRICS, RECIPE, METADATA)
             files = {name: (path / name).read_bytes() for name in names if (path / name).exists()}
             return replace(outcome, files=files)
 

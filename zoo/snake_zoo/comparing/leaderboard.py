@@ -8,10 +8,19 @@ from snake_env.checks import whole_number
 from snake_env.errors import InputError
 from snake_zoo.catalog import PRETRAINED, SCRIPTED
 from snake_zoo.comparing.contest import Contest
-from snake_zoo.comparing.entries import Agents, Entry, give_labels, listed
+from snake_zoo.comparing.entries import (
+    Agents,
+    Entry,
+    give_labels,
+    joining_if_able,
+    listed,
+    twin_of,
+    users_runs,
+)
 from snake_zoo.comparing.statistics import summarise, summary_row
 from snake_zoo.evaluation import MAX_EPISODES
 from snake_zoo.runs.loading import as_agent
+from snake_zoo.runs.recipe import env_table
 from snake_zoo.viewing.documents import Block, Document, Failure, Heading, Note, Table
 from snake_zoo.viewing.formats import Rows, csv_text, filled, markdown_table, printable
 
@@ -63,10 +72,14 @@ def leaderboard(
     """
     episodes = whole_number("`episodes`", episodes, 1, MAX_EPISODES)
     labels, givens = listed([*PRETRAINED, *SCRIPTED] if agents is None else agents)
-    entries, left_out = [], {}
+    entries, left_out, runs = [], {}, users_runs(givens)
     for given in givens:
         try:
-            agent = as_agent(given, env, trust)
+            if isinstance(given, str) and given in SCRIPTED and runs:
+                agent = as_agent(given)
+                agent = joining_if_able(agent, twin_of(agent, runs), env_table(env))
+            else:
+                agent = as_agent(given, env, trust)
             entries.append(Entry(given if isinstance(given, str) else agent.name, agent, given))
         except InputError as error:
             if agents is not None:

@@ -47,6 +47,8 @@ class Comparison(Document):
         return {each.task.title: _curves(each) for each in self._sections if each.trained}
 
     def blocks(self, page: bool) -> Iterator[Block]:
+        if page:  # a page is read from the top, and a terminal from the bottom
+            yield from self._failures()
         for section in self._sections:
             title = section.task.title
             yield Heading(title)
@@ -58,10 +60,8 @@ class Comparison(Document):
             yield from tables.notes(section)
             if page:
                 yield from self._extras(section)
-        for entry in self._entries:
-            yield from map(Failure, entry.failures[:1])
-            if len(entry.failures) > 1:
-                yield Note(f"{len(entry.failures)} runs of {entry.label} failed.")
+        if not page:
+            yield from self._failures()
         if self.files and not page:
             yield Note(f"Open {self.files[0]}. Beside it are the tables, curves and replays.")
 
@@ -96,8 +96,22 @@ class Comparison(Document):
 
         has_curves = any(section.trained for section in self._sections)
         pictures = {s: functools.partial(curves, s) for s in plots.SUFFIXES if has_curves}
-        summary = {".csv": lambda: csv_text([_flat(record) for record in self.agents])}
-        return super()._formats() | summary | pictures
+        return super()._formats() | {".csv": self._summary_csv} | pictures
+
+    def _failures(self) -> Iterator[Block]:
+        for entry in self._entries:
+            yield from map(Failure, entry.failures[:1])
+            if len(entry.failures) > 1:
+                yield Note(f"{len(entry.failures)} runs of {entry.label} failed.")
+
+    def _summary_csv(self) -> str:
+        """With a row for an agent whose every run failed, too."""
+        lost = [
+            {"task": entry.env.title, "agent": entry.label, "failed": len(entry.failures)}
+            for entry in self._entries
+            if not entry.trials
+        ]
+        return csv_text([*map(_flat, self.agents), *lost])
 
     def _extras(self, section: Section) -> Iterator[Block]:
         labels = [entry.label for entry in section.entries if entry.label in self._replays]
@@ -123,10 +137,18 @@ class Comparison(Document):
 
 def _curves(section: Section) -> Figure:
     runs = {entry.label: [trial.metrics for trial in entry.trials] for entry in section.trained}
-    levels = {entry.label: scores_of(entry)[0] for entry in section.entries if not entry.recipe}
+    players = {r["agent"]: r for r in section.records if not r["seeds"]}
+    levels = {label: record["score"] for label, record in players.items()}
     if section.optimum is not None:
         levels["optimum"] = section.optimum
-    return plots.learning_curves(section.task, runs, levels)
+    boards = [plots.Boards(section.task, "eval_score", levels)]
+    for title, task in {
+        e.test_env.title: e.test_env for e in section.trained if e.test_env
+    }.items():
+        levels = {k: r["test_score"] for k, r in players.items() if r.get("test_task") == title}
+        labels = {e.label for e in section.trained if e.test_env and e.test_env.title == title}
+        boards.append(plots.Boards(task, "test_score", levels, labels))
+    return plots.learning_curves(runs, boards)
 
 
 def _flat(record: Record) -> Record:
@@ -134,7 +156,8 @@ def _flat(record: Record) -> Record:
     for key, value in record.items():
         prefix = "test_" if key.startswith("test_") else ""
         if key.endswith("interval"):
-            flat[f"{prefix}score_low"], flat[f"{prefix}score_high"] = value or (None, None)
+            name = key.removesuffix("_interval") if key != f"{prefix}interval" else f"{prefix}score"
+            flat[f"{name}_low"], flat[f"{name}_high"] = value or (None, None)
         elif key.endswith("outcomes"):
             flat |= {prefix + name: count for name, count in value.items()}
         else:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Bounds = tuple[float, float]
 Interval = Bounds | None
-UNBOUNDED = (-math.inf, math.inf)
+UNBOUNDED, SHARES = (-math.inf, math.inf), (0.0, 1.0)
 MIN_SEEDS, MIN_GAMES = 5, 30
 TAIL = 0.025
 RESAMPLES, RESAMPLED_AT_ONCE = 4000, 200_000
@@ -97,7 +97,18 @@ def games_interval(scores: Array, task: "Task") -> Interval:
     return mean_interval(scores, (worst, min(best, scores.max() + 1) if best < math.inf else best))
 
 
-def summarise(results: "Results", task: "Task") -> dict[str, Any]:
+def difference_interval(
+    one: float, around_one: Interval, other: float, around_other: Interval
+) -> Interval:
+    """For `one` less `other`: the distances to the ends of their intervals add in squares."""
+    if around_one is None or around_other is None:
+        return None
+    below = math.hypot(one - around_one[0], around_other[1] - other)
+    above = math.hypot(around_one[1] - one, other - around_other[0])
+    return one - other - below, one - other + above
+
+
+def summarise(results: "Results", task: "Task", seed: int = 0) -> dict[str, Any]:
     """One agent's games as JSON values."""
     scores, won = results.scores, results.won
     summary = {
@@ -109,6 +120,9 @@ def summarise(results: "Results", task: "Task") -> dict[str, Any]:
         "mean_steps": float(results.lengths.mean()),
         "outcomes": results.outcome_counts(),
     }
+    if task.draws_boards and (most := task.most_scores(range(seed, seed + len(won)))) is not None:
+        summary["share"] = float((scores / most).mean())
+        summary["share_interval"] = mean_interval(scores / most, SHARES)
     if not counts_wins(task):
         return summary
     return summary | {
@@ -128,7 +142,9 @@ def summary_row(summary: dict[str, Any]) -> dict[str, str]:
         "kind": summary["method"],
         name: figure(summary["mean_score"], spec, summary["score_interval"]),
     }
-    if name == "fruits":
+    if "share" in summary:
+        row["share eaten"] = figure(summary["share"], ".2%", summary["share_interval"])
+    elif name == "fruits":
         row["best"] = figure(summary["best_score"], ".0f")
     if "win_rate" in summary:
         row["wins"] = figure(summary["win_rate"], ".2%", summary["win_interval"])

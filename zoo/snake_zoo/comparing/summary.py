@@ -2,15 +2,18 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from snake_env.codes import Array
 from snake_zoo.comparing import statistics
 from snake_zoo.comparing.entries import Entry, Trial
 from snake_zoo.comparing.jobs import Outcome
+from snake_zoo.comparing.statistics import Bounds, Interval
 from snake_zoo.evaluation import Results
 from snake_zoo.tasks import Task
 
@@ -42,6 +45,10 @@ class Section:
         return [entry for entry in self.entries if entry.recipe]
 
     @property
+    def ranked(self) -> list[Record]:
+        return sorted(self.records, key=lambda record: -record["score"])
+
+    @property
     def optimum(self) -> float | None:
         known = (trial.outcome.exact for entry in self.entries for trial in entry.trials)
         return next((exact["optimum"] for exact in known if exact), None)
@@ -71,7 +78,7 @@ class Section:
         duels = []
         for one, other in itertools.combinations(self.trained, 2):
             scores = scores_of(one), scores_of(other)
-            if min(map(len, scores)) > 1:
+            if min(map(len, scores)) > 1 and not any(map(repeats_one_run, (one, other))):
                 duel: Record = {"agent": one.label, "against": other.label, **_chance(*scores)}
                 if one.test_env and other.test_env and one.test_env.title == other.test_env.title:
                     tests = ([test.score for test in _tests(entry)] for entry in (one, other))
@@ -115,16 +122,22 @@ class Section:
             "task": self.task.title,
             "agent": entry.label,
             "method": entry.source.method,
+            "sees": entry.env.sight,
             "seeds": len(costs),
+            "failed": len(entry.failures),
             **_figures(entry, entry.env, [trial.outcome for trial in entry.trials]),
         }
         if entry.test_env:
             figures = _figures(entry, entry.test_env, _tests(entry))
             record |= _on_test_boards({"task": entry.test_env.title, **figures})
+            record |= _gap(record)
         record |= {target.key: target.level for target in self.targets}
         timed = [f"{unit}_to_{t.key}" for t in self.targets for unit in ("steps", "seconds")]
         for key in ("steps", "seconds", "steps_per_second", *timed):
             record[key] = _if_finite(np.median([cost[key] for cost in costs])) if costs else None
+        for target in self.targets:
+            reached = [math.isfinite(cost[f"steps_to_{target.key}"]) for cost in costs]
+            record[f"seeds_to_{target.key}"] = sum(reached) if costs else None
         return record
 
 
@@ -142,35 +155,68 @@ def scores_of(entry: Entry) -> list[float]:
     return [trial.outcome.score for trial in entry.trials]
 
 
+def repeats_one_run(entry: Entry) -> bool:
+    """Whether its seeds made no difference, as when a learner sets a seed of its own."""
+    ends = {
+        (trial.metrics[-1]["steps"], trial.metrics[-1]["episodes"], *trial.outcome.games.lengths)
+        for trial in entry.trials
+        if trial.metrics
+    }
+    return entry.is_own_learner and len(entry.trials) > len(ends) == 1
+
+
 def _tests(entry: Entry) -> list[Outcome]:
     return [trial.outcome.test for trial in entry.trials if trial.outcome.test]
 
 
 def _figures(entry: Entry, task: Task, outcomes: list[Outcome]) -> Record:
     games = Results.joined([outcome.games for outcome in outcomes])
-    return {
-        "score": float(statistics.interquartile_mean([outcome.score for outcome in outcomes])),
-        "interval": _interval(outcomes, task, trained=entry.recipe is not None),
-        "sampled": float(games.scores.mean()),
-        "optimum": outcomes[0].exact.get("optimum"),
+    outcomes = outcomes[:1] if repeats_one_run(entry) else outcomes
+    scores = np.array([outcome.games.scores for outcome in outcomes])
+    means = [outcome.score for outcome in outcomes]
+    optimum, (worst, best) = outcomes[0].exact.get("optimum"), task.score_bounds()
+    possible = worst, best if optimum is None else min(best, optimum)
+    if all(outcome.exact for outcome in outcomes):
+        interval = statistics.score_interval(means, possible)
+    else:
+        interval = _interval(entry, scores, possible, partial(statistics.games_interval, task=task))
+    figures = {
+        "score": float(statistics.interquartile_mean(means)),
+        "interval": interval,
+        "sampled": float(statistics.interquartile_mean(scores.mean(axis=1))),
+        "optimum": optimum,
         "win_rate": float(games.won.mean()),
         "outcomes": games.outcome_counts(),
     }
+    if (most := task.most_scores(range(scores.shape[1]))) is not None:
+        over_games = partial(statistics.mean_interval, possible=statistics.SHARES)
+        figures["share"] = float(statistics.interquartile_mean((scores / most).mean(axis=1)))
+        figures["share_interval"] = _interval(entry, scores / most, statistics.SHARES, over_games)
+    return figures
 
 
-def _interval(outcomes: list[Outcome], task: Task, trained: bool) -> statistics.Interval:
-    """Over the seeds, and never narrower than the games allow: all seeds played the same ones, so
-    their agreeing says nothing of other games."""
-    ranked = sorted(outcomes, key=lambda outcome: outcome.score)
-    worst, best = task.score_bounds()
-    possible = worst, min(best, ranked[0].exact.get("optimum", best))
-    over_seeds = statistics.score_interval([each.score for each in ranked], possible)
-    if all(each.exact for each in ranked) or (trained and over_seeds is None):
-        return over_seeds
-    middle = ranked[statistics.middle_half(len(ranked))]
-    over_games = statistics.games_interval(np.mean([o.games.scores for o in middle], axis=0), task)
-    ends = [*(over_seeds or ()), *(over_games or ())]
+def _interval(
+    entry: Entry, scores: Array, possible: Bounds, games_interval: Callable[[Array], Interval]
+) -> Interval:
+    """Over the seeds, the rows of `scores`, and never narrower than the games allow: all seeds
+    played the same ones, so their agreeing says nothing of other games."""
+    means = scores.mean(axis=1)
+    over_seeds = statistics.score_interval(np.sort(means), possible)
+    if entry.recipe is not None and over_seeds is None:
+        return None
+    middle = scores[means.argsort(stable=True)[statistics.middle_half(len(means))]]
+    ends = [*(over_seeds or ()), *(games_interval(middle.mean(axis=0)) or ())]
     return (min(ends), max(ends)) if ends else None
+
+
+def _gap(record: Record) -> Record:
+    """In shares where there are any, since a larger board has more to score."""
+    key, interval = ("share", "share_interval") if "share" in record else ("score", "interval")
+    tested, trained = ((record[side + key], record[side + interval]) for side in ("test_", ""))
+    return {
+        "gap": tested[0] - trained[0],
+        "gap_interval": statistics.difference_interval(*tested, *trained),
+    }
 
 
 def _plain_figures(outcome: Outcome) -> Record:

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
+from snake_zoo.chance import chance_level
 from snake_zoo.comparing import statistics
-from snake_zoo.comparing.summary import Record, Section
+from snake_zoo.comparing.summary import Record, Section, repeats_one_run
 from snake_zoo.viewing.documents import Note, Table
 from snake_zoo.viewing.formats import MISSING, SCORE_FORMATS, Rows, figure, share
 
@@ -12,14 +13,14 @@ LONGEST_SETTING, ROWS_UNFOLDED = 60, 40
 
 
 def tables(section: Section) -> Iterator[Table]:
-    records = section.records
+    records = section.ranked
     trained = [record for record in records if record["seeds"]]
     found = {"Scores": [_scores(section, record) for record in records]}
     for record in records:
         if "test_task" in record:
             title = f"Scores on the evaluation boards: {record['test_task']}"
             found.setdefault(title, []).append(_test_scores(section, record))
-    found["Chance that a run beats another's"] = _duels(section.duels)
+    found["Chance that a run beats another's"] = _duels(section)
     found["Training"] = [_training(record) for record in trained]
     found["Time to reach"] = [_times(section, record) for record in trained]
     if statistics.counts_wins(section.task):
@@ -60,11 +61,31 @@ def notes(section: Section) -> Iterator[Note]:
     if any(entry.env.limits != section.task.limits for entry in entries):
         said.append("The agents played under different step limits, each its own.")
     yield Note(" ".join(said))
+    yield from map(Note, _cautions(section))
     reused = {
         e.label: [t.seed for t in e.trials if t.seed is not None and t.reused] for e in trained
     }
     if names := [f"{label} ({_seeds(each)})" for label, each in reused.items() if each]:
         yield Note(f"Reused from an earlier comparison by the same code: {', '.join(names)}.")
+
+
+def _cautions(section: Section) -> Iterator[str]:
+    if test_envs := {e.test_env.title: e.test_env for e in section.entries if e.test_env}:
+        in_shares = "the share eaten" if "share" in section.records[0] else "the score"
+        yield f"The gap is {in_shares} on the evaluation boards, less that on the training boards."
+        for test_env in test_envs.values():
+            yield from test_env.seen_boards(section.task)
+    if names := [entry.label for entry in section.trained if repeats_one_run(entry)]:
+        yield (
+            f"Every seed gave the same run, which counts once: {', '.join(names)}. A learner has "
+            "to use the seed that it is given, and no other."
+        )
+    if names := [
+        entry.label
+        for entry, record in zip(section.entries, section.records, strict=True)
+        if entry.recipe and chance_level(entry.env, record["score"]) is not None
+    ]:
+        yield f"No better than random play: {', '.join(names)}."
 
 
 def differing_settings(section: Section) -> Rows:
@@ -82,13 +103,19 @@ def _scores(section: Section, record: Record) -> dict[str, str]:
     name = section.task.score_name
     spec = SCORE_FORMATS[name]
     row = {"agent": record["agent"], "kind": record["method"]}
+    if len({each["sees"] for each in section.records}) > 1:
+        row["sees"] = record["sees"]
     score = figure(record["score"], spec, record["interval"])
     if section.optimum is not None:
         beside = {"sampled": record["sampled"], "optimum": section.optimum}
         row[f"exact {name}" if section.is_exact else name] = score
         return row | {key: figure(value, spec) for key, value in beside.items()}
+    row[name] = score
+    in_shares = section.task.draws_boards or any("gap" in each for each in section.records)
+    if in_shares and "share" in record:
+        row["share eaten"] = share(record["share"])
     wins = {"wins": share(record["win_rate"])} if statistics.counts_wins(section.task) else {}
-    return row | {name: score} | wins
+    return row | wins
 
 
 def _test_scores(section: Section, record: Record) -> dict[str, str]:
@@ -97,14 +124,21 @@ def _test_scores(section: Section, record: Record) -> dict[str, str]:
     row = {
         "agent": record["agent"],
         name: figure(record["test_score"], spec, record["test_interval"]),
-        "change": figure(record["test_score"] - record["score"], spec),
     }
+    if "share" in record:
+        row["share eaten"], spec = share(record["test_share"]), ".1%"
+    row["gap"] = figure(record["gap"], spec, record["gap_interval"])
     wins = statistics.counts_wins(section.task)
     return row | ({"wins": share(record["test_win_rate"])} if wins else {})
 
 
-def _duels(duels: list[Record]) -> Rows:
-    columns = {"": "probability"}
+def _duels(section: Section) -> Rows:
+    """Of many, only those between neighbours in the ranking."""
+    duels, columns = section.duels, {"": "probability"}
+    if len(duels) > ROWS_UNFOLDED:
+        ranking = [record["agent"] for record in section.ranked if record["seeds"]]
+        pairs = {frozenset((duel["agent"], duel["against"])): duel for duel in duels}
+        duels = [pairs[p] for p in map(frozenset, itertools.pairwise(ranking)) if p in pairs]
     if any("test_probability" in duel for duel in duels):
         columns["test_"] = "on the evaluation boards"
     return [
@@ -133,6 +167,7 @@ def _times(section: Section, record: Record) -> dict[str, str]:
         seconds, steps = record[f"seconds_to_{key}"], record[f"steps_to_{key}"]
         row[f"seconds to {text}"] = "not reached" if seconds is None else _seconds(seconds)
         row[f"steps to {text}"] = figure(steps, ",.0f")
+        row[f"seeds at {text}"] = f"{record[f'seeds_to_{key}']} of {record['seeds']}"
     return row
 
 

@@ -1,7 +1,11 @@
 """Players that the zoo did not make: a user's object or function, and Stable-Baselines3 zips."""
 
 import inspect
+import io
 import operator
+import pickle
+import sys
+import warnings
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,6 +18,8 @@ from gymnasium import spaces
 from snake_agents.agent import as_arrays
 from snake_env.errors import InputError
 from snake_zoo.tasks import TASKS, Task, task_for
+
+SB3_BASE = "stable_baselines3.common.base_class"
 
 
 class FunctionPlayer:
@@ -66,6 +72,20 @@ def as_player(policy: Any, observations: spaces.Space[Any]) -> FunctionPlayer | 
     )
 
 
+def as_zip(player: FunctionPlayer | ObjectPlayer, env: Task) -> bytes | None:
+    """The file that a Stable-Baselines3 model saves, naming its env. None for other players."""
+    library, model = sys.modules.get(SB3_BASE), getattr(player, "model", None)
+    if library is None or not isinstance(model, library.BaseAlgorithm):
+        return None
+    model.env_keywords, file = env.model_dump(mode="json"), io.BytesIO()
+    try:
+        model.save(file)
+    except (TypeError, pickle.PicklingError) as error:  # such as a schedule that holds the env
+        warnings.warn(f"the model is not kept, since it cannot be saved: {error}", stacklevel=1)
+        return None
+    return file.getvalue()
+
+
 def read_zip(path: Path, trust: bool) -> Any:
     """The policy of a Stable-Baselines3 or sb3-contrib zip, whatever algorithm trained it."""
     if not zipfile.is_zipfile(path):
@@ -105,7 +125,7 @@ def task_of(policy: Any, name: str, changes: Mapping[str, Any]) -> Task:
         for table in kind.candidates(policy.observation_space):
             try:
                 task = task_for(table)
-                if set(changes) <= (task.known_keywords() or set()) | {"max_episode_steps"}:
+                if task.takes(changes):
                     task = task.updated(**changes).resolved(Path())
                     require_spaces(policy, name, task.make())
                     fitting.setdefault(f"{task.title} {task.view}", task)

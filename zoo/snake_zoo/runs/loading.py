@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import gymnasium
@@ -24,7 +24,7 @@ from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.tasks import Task, task_for
 from snake_zoo.tasks.task import undotted
 
-_IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")
+_IMPORT_NAME = re.compile(r"([\w.]+|[\w./\\]+\.py):[\w.]+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +34,7 @@ class ZooAgent:
     env: Task
     method: str  # how tables describe it
     folder: Path | None = None
+    trained_on: Task | None = None
 
     def predict(
         self,
@@ -175,12 +176,21 @@ def is_import_name(name: str) -> bool:
     return bool(_IMPORT_NAME.fullmatch(name))
 
 
+def module_of(name: str) -> str:
+    """Of lab.mine:learner, or of the same written as the path lab/mine.py:learner."""
+    module = name.partition(":")[0]
+    return (
+        ".".join(PureWindowsPath(module).with_suffix("").parts)
+        if module.endswith(".py")
+        else module
+    )
+
+
 def import_modules(names: Iterable[str]) -> None:
     """Import modules that the user named, looking in the current folder too."""
-    for name in names:
+    for name in map(module_of, names):
         if str(Path.cwd()) not in sys.path:
             sys.path.insert(0, str(Path.cwd()))
-        name = name.removesuffix(".py")
         if not all(part.isidentifier() for part in name.split(".")):
             raise InputError(f"cannot import {name}: name a module, such as mine or lab.envs")
         try:
@@ -192,12 +202,10 @@ def import_modules(names: Iterable[str]) -> None:
 
 
 def import_object(name: str) -> Any:
-    module, _, attribute = name.partition(":")
-    import_modules([module])
+    import_modules([name])
     try:
-        return functools.reduce(
-            getattr, attribute.split("."), sys.modules[module.removesuffix(".py")]
-        )
+        attributes = name.partition(":")[2].split(".")
+        return functools.reduce(getattr, attributes, sys.modules[module_of(name)])
     except AttributeError as error:
         raise InputError(f"cannot import {name}: {error}") from None
 
@@ -225,7 +233,7 @@ def _from_folder(path: Path) -> ZooAgent:
     folder = RunFolder(path)
     recipe = folder.read_recipe()
     policy = make_player(recipe, {} if recipe.agent.kind == "own" else folder.read_weights())
-    return ZooAgent(recipe.name, policy, recipe.env, recipe.method, path)
+    return ZooAgent(recipe.name, policy, recipe.env, recipe.method, path, recipe.env)
 
 
 def _scripted(name: str) -> Agent:

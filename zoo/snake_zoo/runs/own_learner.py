@@ -21,10 +21,10 @@ from snake_agents.config import Settings
 from snake_agents.learning import EPISODE_SEEDS, Arrays, Budget, Tally
 from snake_env.errors import InputError
 from snake_zoo.runs.clock import Clock
-from snake_zoo.runs.foreign import as_player
+from snake_zoo.runs.foreign import as_player, as_zip
 from snake_zoo.runs.loading import changed_task, name_of, takes
-from snake_zoo.runs.loading import is_learner as is_learner
 from snake_zoo.runs.recipe import Overrides, Recipe, build_recipe
+from snake_zoo.runs.run_folder import MODEL
 from snake_zoo.runs.session import Session
 from snake_zoo.tasks import Task, task_for
 from snake_zoo.tasks.vectors import autoreset_mode
@@ -51,13 +51,16 @@ def own_recipe(
     name = name or name_of(function)
     if not takes(function, 2):
         raise InputError(f"the learner {name} must take two arguments: make_env and seed")
-    described: Any = function
-    while isinstance(described, functools.partial) and not hasattr(described, "env_keywords"):
-        described = described.func
-    task = changed_task(task_for(env), getattr(described, "env_keywords", {}))
+    task = changed_task(task_for(env), env_keywords_of(function) or {})
     table = {"name": name, "env": task.model_dump(), "agent": {"kind": "own"}}
     changes = {**(overrides or {}), **KEEP_LAST}
     return build_recipe(table | {"budget": {"minutes": 1.0}}, changes, Path(), name)
+
+
+def env_keywords_of(function: Any) -> Mapping[str, Any] | None:
+    while isinstance(function, functools.partial) and not hasattr(function, "env_keywords"):
+        function = function.func
+    return getattr(function, "env_keywords", None)
 
 
 def policies_of(function: Any, make_env: Any, seed: int) -> Generator[Any, None, None]:
@@ -193,7 +196,7 @@ class OwnLearner:
             yielded, figures = yielded
             for name, value in figures.items():
                 if value is not None:  # such as a loss before the first update
-                    self.tally.add(str(name), value)
+                    self.tally.add(str(name), value.item() if hasattr(value, "item") else value)
         if not callable(yielded) and not hasattr(yielded, "predict"):
             raise InputError(
                 f"{self._name} must yield a function from one observation to an action, or an "
@@ -217,6 +220,11 @@ class OwnSession(Session):
 
     def checkpoint(self) -> None:
         self._write_results("running")
+
+    def _write_results(self, status: str) -> None:
+        if status == "finished" and (archive := as_zip(self.player(), self.recipe.env)):
+            self.folder.write(MODEL, archive)
+        super()._write_results(status)
 
     @contextlib.contextmanager
     def stop_requests(self) -> Iterator[threading.Event]:

@@ -1,6 +1,7 @@
 """Recipes: everything that a run depends on, read from TOML and checked before any work starts."""
 
 import copy
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -10,17 +11,19 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import tomli_w
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from snake_agents.config import Schedule, Settings
+from snake_agents.config import DeepConfig, Schedule, Settings
+from snake_env.checks import whole_number
 from snake_env.errors import InputError
 from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
-from snake_zoo.kinds import KINDS, Kind
-from snake_zoo.kinds import Range as Range
+from snake_zoo.kinds import KINDS, Kind, Range
 from snake_zoo.tasks import Task, board_keywords, task_for
 from snake_zoo.tasks.task import undotted
 
 Overrides = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+FITTING = ("fit_to_env", "fit_below_steps")  # they change other settings, and are not kept
+MOST_SHRINKING = 16
 
 
 class BudgetSettings(Settings):
@@ -81,6 +84,9 @@ class Recipe(Settings):
     def test_env(self) -> Task | None:
         return self.env.updated(**self.evaluation.env) if self.evaluation.env else None
 
+    def warnings(self) -> list[str]:
+        return self.env.warnings() + (self.test_env.seen_boards(self.env) if self.test_env else [])
+
     def to_toml(self) -> str:
         unused = self._unused() | (set() if self.search else {"search"})
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True, exclude=unused))
@@ -135,13 +141,31 @@ def build_recipe(
     table: dict[str, Any], overrides: Overrides, folder: Path | None, label: str
 ) -> Recipe:
     """`folder` is where the table's relative paths start."""
-    fit_to_env = overrides.get("fit_to_env", table.get("fit_to_env", False))
-    table = {key: value for key, value in table.items() if key != "fit_to_env"}
-    overrides = {key: value for key, value in overrides.items() if key != "fit_to_env"}
+    fitting = {key: overrides.get(key, table.get(key)) for key in FITTING}
+    table, overrides = (
+        {k: v for k, v in d.items() if k not in FITTING} for d in (table, overrides)
+    )
     recipe = _build(copy.deepcopy(table), overrides, folder, label)
-    if fit_to_env and (fitted := recipe.env.fitted_settings(recipe.agent)):
-        return _build(table, beneath(overrides, fitted), folder, label)
-    return recipe
+    fitted = recipe.env.fitted_settings(recipe.agent) if fitting["fit_to_env"] else {}
+    if fitting["fit_below_steps"] is not None:
+        fitted |= _fitted_to_budget(recipe, fitting["fit_below_steps"], overrides, label)
+    return _build(table, beneath(overrides, fitted), folder, label) if fitted else recipe
+
+
+def _fitted_to_budget(
+    recipe: Recipe, full_length: Any, overrides: Overrides, label: str
+) -> dict[str, Any]:
+    """A DQN that spends env steps freely would end a short run before it had learned anything."""
+    full_length = whole_number(f"{label}: fit_below_steps", full_length, 0, 10**15)
+    if not isinstance(recipe.agent, DeepConfig):
+        raise InputError(f"{label}: fit_below_steps is for the DQNs; remove it")
+    if not recipe.budget.steps or recipe.budget.steps >= full_length:
+        return {}
+    factor = min(2 ** math.ceil(math.log2(full_length / recipe.budget.steps)), MOST_SHRINKING)
+    settings = recipe.agent.shrunk(factor)
+    if {"num_envs", "agent.num_envs"} & overrides.keys():
+        del settings["memory_size"]  # which might no longer hold their steps
+    return {f"agent.{key}": value for key, value in settings.items()}
 
 
 def beneath(overrides: Overrides, defaults: Overrides) -> dict[str, Any]:

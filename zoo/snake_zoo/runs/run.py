@@ -6,16 +6,10 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from snake_env.codes import Array
-from snake_zoo.evaluation import CHECKPOINT_SEED, play
+from snake_zoo.chance import chance_level
 from snake_zoo.runs.loading import ZooAgent, load
 from snake_zoo.runs.recipe import Recipe
 from snake_zoo.runs.run_folder import METRICS, SPARE_METRICS, Metadata, Row, RunFolder
-
-RANDOM_GAMES = 30
-MORE_RANDOM_GAMES, MORE_RANDOM_STEPS = 2000, 20_000  # where those few leave it in doubt
 
 if TYPE_CHECKING:
     _Path = Path
@@ -75,8 +69,13 @@ class Run(_Path):
             figures.append(f"of an optimum of {self.exact['optimum']:#.4g}".removesuffix("."))
         elif "eval_wins" in row:
             figures.append(f"with {row['eval_wins']:.0%} wins")
-        if "test_score" in row:
-            figures.append(f"({row['test_score']:.4g} on the evaluation's own boards)")
+        if test_env := self.recipe.test_env:
+            wins = (
+                f" with {row['test_wins']:.0%} wins"
+                if "test_wins" in row and not self.exact
+                else ""
+            )
+            figures.append(f"({row['test_score']:.4g}{wins} on {test_env.title})")
         effort = f"{metadata.steps:,} steps in {metadata.seconds:.1f} s; {' '.join(figures)}."
         if self.was_finished:
             return f"This run is finished already, so nothing was trained. It took {effort}"
@@ -99,30 +98,9 @@ class Run(_Path):
 
     def _against_chance(self) -> list[str]:
         task = self.recipe.env
-        with task.make_many(1)[0] as env:
-            player = _RandomPlayer(int(env.action_space.n), task.masks_are_rules)  # type: ignore[attr-defined]
-        games = play(player, task, RANDOM_GAMES, CHECKPOINT_SEED)
-        more = int(min(MORE_RANDOM_GAMES, MORE_RANDOM_STEPS / games.lengths.mean()))
-        if not self._beats(games.scores) and more > RANDOM_GAMES:
-            games = play(player, task, more, CHECKPOINT_SEED)
-        if self._beats(scores := games.scores):
+        if (level := chance_level(task, self.score)) is None:
             return []
         return [
             f"This agent is no better than random play: {task.score_name} {self.score:.4g} against "
-            f"{scores.mean():.4g}. Try a larger budget or other settings, and plot its curves."
+            f"{level:.4g}. Try a larger budget or other settings, and plot its curves."
         ]
-
-    def _beats(self, scores: Array) -> bool:
-        return bool(self.score > scores.mean() + 2 * scores.std() / np.sqrt(len(scores)))
-
-
-class _RandomPlayer:
-    def __init__(self, action_count: int, wants_masks: bool) -> None:
-        self._count, self.wants_masks = action_count, wants_masks
-        self._rng = np.random.default_rng(0)
-
-    def predict(
-        self, observation: Any, *_: Any, action_masks: Any = True, **__: Any
-    ) -> tuple[Array, None]:
-        draws = self._rng.random((len(observation), self._count))
-        return (draws * action_masks).argmax(axis=1), None

@@ -23,6 +23,7 @@ from snake_zoo.runs.recipe import Recipe, build_recipe, read_toml
 FORMAT_VERSION = 1
 RECIPE, METADATA, METRICS = "recipe.toml", "run.json", "metrics.csv"
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
+MODEL = "model.zip"  # the Stable-Baselines3 model that a user's learner ended with
 LOCK, PARTIAL = ".lock", ".partial"
 SPARE_METRICS = "metrics-newer.csv"  # while another program holds metrics.csv open
 FIRST_COLUMNS = ("steps", "seconds", "episodes")

@@ -35,8 +35,7 @@ from snake_zoo.runs.recipe import (
 )
 from snake_zoo.runs.run import Run
 from snake_zoo.runs.run_folder import Metadata, RunFolder
-from snake_zoo.runs.session import Listener as Listener
-from snake_zoo.runs.session import Session
+from snake_zoo.runs.session import Listener, Session
 
 LIBRARIES = ("snake-zoo", "gymnasium", "numpy", "numba", "torch", "stable-baselines3")
 
@@ -150,7 +149,7 @@ def _session(
     """Everything that can be refused is refused here, before the folder is touched."""
     saved, clock = folder.read_metadata() if folder.holds_run() else None, Clock(recipe, started)
     if say:
-        say(recipe.env.warnings())
+        say(recipe.warnings())
     if function is not None:
         if recipe.start_from is not None:
             raise InputError("`start_from` is for recipes; your own learner loads what it likes")

@@ -26,11 +26,8 @@ class Games(ABC):
     def step(self, actions: Array) -> None:
         """Advance the games that are `playing`, and score those that end."""
 
-    @abstractmethod
-    def action_masks(self) -> Array | None: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
+    def action_masks(self) -> Array | None:
+        return None
 
 
 class SeparateGames(Games):
@@ -67,6 +64,6 @@ class SeparateGames(Games):
             masks[game] = self._envs[game].get_wrapper_attr("action_masks")()
         return masks
 
-    def close(self) -> None:
-        for env in self._envs:
-            env.close()
+
+def batches(seeds: range, size: int) -> list[range]:
+    return [seeds[first : first + size] for first in range(0, len(seeds), size)]

@@ -36,12 +36,6 @@ class LakeGames(Games):
         self.playing[ended if self._steps_left else games] = False
         self._observe()
 
-    def action_masks(self) -> None:
-        return None
-
-    def close(self) -> None:
-        pass
-
     def _draw(self) -> Array:
         column = self._drawn % DRAWS_AHEAD
         if column == 0:

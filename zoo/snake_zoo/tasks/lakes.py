@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -13,16 +13,19 @@ from pydantic import Field, ValidationError
 
 from snake_agents.config import Settings
 from snake_agents.tabular.exact import fewest_steps
+from snake_agents.tabular.model import Model
 from snake_agents.tabular.time_left import TimeLeft
 from snake_env.checks import one_of
 from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_env.textfiles import read_map
+from snake_zoo.tasks.games import batches
 from snake_zoo.tasks.lake_games import LakeGames
 from snake_zoo.tasks.task import Env, Task, map_source
 
 MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
 MAX_SIDE = 256
+GAMES_AT_ONCE = 10_000
 STEPS_PER_SIDE = 25  # as in Gymnasium's own lakes: 100 steps for 4x4 and 200 for 8x8
 LARGE_GAP = 0.15  # of the optimum; a table without the time left may lose nearly this much
 TIMED_EFFORT = 4  # how many times as long a table with the time left trains
@@ -52,6 +55,10 @@ class LakeTask(Task):
         return [{"id": "FrozenLake8x8-v1" if large else "FrozenLake-v1"}]
 
     @property
+    def sight(self) -> str:
+        return "cell, time" if "time_left" in self.keywords else "cell"
+
+    @property
     def score_name(self) -> str:
         return "return" if "reward_schedule" in self.keywords else "success"
 
@@ -67,7 +74,7 @@ class LakeTask(Task):
         rows = [{"state": str(cell), "cell": names[letters.flat[cell]]} for cell in states[:, 0]]
         if states.shape[1] == 1:
             return rows
-        period_of = self.make().get_wrapper_attr("period_of")[1:]
+        period_of = self._table.period_of[1:]
         spans = [np.flatnonzero(period_of == period) + 1 for period in range(period_of.max() + 1)]
         texts = [f"{span[0]} to {span[-1]}" if span.size else "never" for span in spans]
         return [row | {"steps left": texts[p]} for row, p in zip(rows, states[:, 1], strict=True)]
@@ -76,14 +83,15 @@ class LakeTask(Task):
         rows = self.settings.get("desc") or MAPS[self.settings["map_name"]]
         return np.asarray(rows, dtype="c")
 
-    @property
-    def games_at_once(self) -> int:
-        return 10_000
+    def games(self, seeds: range) -> Iterator[LakeGames]:
+        for batch in batches(seeds, GAMES_AT_ONCE):
+            yield LakeGames(self._table, self.grid(), len(batch), batch[0])
 
-    def start_games(self, count: int, seed: int) -> LakeGames:
+    @property
+    def _table(self) -> Model:
         model = self.model()
         assert model is not None
-        return LakeGames(model, self.grid(), count, seed)
+        return model
 
     def wrap(self, env: Env) -> Env:
         return TimeLeft(env, self.keywords["time_left"]) if "time_left" in self.keywords else env
@@ -121,8 +129,7 @@ class LakeTask(Task):
         }
 
     def warnings(self) -> list[str]:
-        model = self.model()
-        assert model is not None
+        model = self._table
         nearest = fewest_steps(model)[self.grid().ravel() == b"G"].min()
         if math.isinf(nearest):
             return ["No way leads from the start to the goal, so no agent can succeed."]

@@ -3,18 +3,19 @@
 import functools
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium
+import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from snake_env import codes, levels
 from snake_env.codes import Array
 from snake_env.errors import InputError
-from snake_env.level_sets import inline_levels
-from snake_zoo.tasks.games import Games
+from snake_env.level_sets import inline_levels, make_boards
+from snake_zoo.tasks.games import Games, batches
 from snake_zoo.tasks.task import Env, Task, describe, map_source
 
 if TYPE_CHECKING:
@@ -88,6 +89,10 @@ class SnakeTask(WrappedSnakeTask):
         return super().board | {k: v for k, v in self.keywords.items() if k == "start"}
 
     @property
+    def sight(self) -> str:
+        return f"{self.view['observation']}{f' x{self.frame_stack}' if self.frame_stack else ''}"
+
+    @property
     def frame_stack(self) -> int | None:
         return self.keywords.get("frame_stack")
 
@@ -113,6 +118,25 @@ class SnakeTask(WrappedSnakeTask):
 
     def score_bounds(self) -> tuple[float, float]:
         return 0, _measures(self)["floor"] - codes.START_LENGTH
+
+    def most_scores(self, seeds: range) -> Array:
+        return np.concatenate([games.most_fruits for games in self.games(seeds)])
+
+    @property
+    def draws_boards(self) -> bool:
+        return "levels" in self.keywords
+
+    def seen_boards(self, training: Task) -> list[str]:
+        both_draw = isinstance(training, SnakeTask) and training.draws_boards and self.draws_boards
+        if not both_draw or self.keywords["levels"] == training.keywords["levels"]:
+            return []
+        own, known = _layouts(self), set(_layouts(training))
+        if not (seen := sum(layout in known for layout in own)):
+            return []
+        return [
+            f"{seen:,} of the {len(own):,} evaluation levels have the walls of a training level. "
+            "Sets share levels if their ranges of seeds meet, and small boards have few layouts."
+        ]
 
     def describe_states(self, observations: Array) -> list[dict[str, str]]:
         """Of the "features" observation, the only one that a table can hold."""
@@ -184,14 +208,11 @@ class SnakeTask(WrappedSnakeTask):
 
         return SnakeVecEnv(num_envs, **self.settings)
 
-    @property
-    def games_at_once(self) -> int:
+    def games(self, seeds: range) -> Iterator["_NativeGames"]:
         sizes = _measures(self)
         fitting = min(BATCH_OBSERVED_NUMBERS // sizes["observed"], BATCH_CELLS // sizes["cells"])
-        return max(1, min(BATCH_GAMES, fitting))
-
-    def start_games(self, count: int, seed: int) -> Games:
-        return _NativeGames(self.make_vec(count), seed)
+        for batch in batches(seeds, max(1, min(BATCH_GAMES, fitting))):
+            yield _NativeGames(self.make_vec(len(batch)), batch[0])
 
 
 def _describe_features(state: int, absolute: bool) -> dict[str, str]:
@@ -209,6 +230,7 @@ class _NativeGames(Games):
         super().__init__(envs.num_envs, envs.single_action_space)
         self._envs = envs
         self.observations, _ = envs.reset(seed=seed)
+        self.most_fruits = envs.games.state.games["floor_count"] - codes.START_LENGTH
 
     def step(self, actions: Array) -> None:
         self.observations, _, terminated, truncated, info = self._envs.step(actions)
@@ -221,8 +243,13 @@ class _NativeGames(Games):
         masks: Array = self._envs.action_masks()
         return masks
 
-    def close(self) -> None:
-        self._envs.close()
+
+def _layouts(task: Task) -> list[tuple[int, bytes]]:
+    boards = make_boards(None, None, task.keywords["levels"])
+    return [
+        (rows, walls[:rows, :columns].tobytes())
+        for walls, (rows, columns) in zip(boards.walls, boards.sizes.tolist(), strict=True)
+    ]
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,12 +1,13 @@
 """A Gymnasium id and its keywords, with all that the zoo needs to know about such an env."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
 import json
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -24,7 +25,7 @@ from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_zoo.catalog import nearest
 from snake_zoo.tasks import vectors
-from snake_zoo.tasks.games import Games, SeparateGames
+from snake_zoo.tasks.games import Games, SeparateGames, batches
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Env = gymnasium.Env[Any, Any]
 DEFAULT_TIME_LIMIT = 1000  # for envs that have none, where a greedy policy may walk for ever
 MAX_TIME_LIMIT = 10_000_000
+GAMES_AT_ONCE = 100
 SAMENESS_MOVES = 500  # that a user's player must repeat, to be scored exactly
 
 
@@ -88,6 +90,11 @@ class Task(BaseModel):
         return {key: settings.get(key) for key in self.view_keywords + self.own_keywords}
 
     @property
+    def sight(self) -> str:
+        """What an agent is shown, in a word or two."""
+        return "state"
+
+    @property
     def frame_stack(self) -> int | None:
         """How many frames an observation holds, if it is known to be a stack."""
         return None
@@ -124,6 +131,19 @@ class Task(BaseModel):
     def score_bounds(self) -> tuple[float, float]:
         """The least and the most that one game can score."""
         return -math.inf, math.inf
+
+    def most_scores(self, seeds: range) -> Array | None:
+        """The most that the game of each seed can score, if scores count parts of such a whole."""
+        return None
+
+    @property
+    def draws_boards(self) -> bool:
+        """Whether games are on different boards, so that only shares of the most compare."""
+        return False
+
+    def seen_boards(self, training: "Task") -> list[str]:
+        """What to say if these boards, taken for unseen ones, are among those of `training`."""
+        return []
 
     def action_names(self, count: int) -> list[str]:
         return [f"action {index}" for index in range(count)]
@@ -203,6 +223,10 @@ class Task(BaseModel):
         signature = inspect.getfullargspec(self._creator())
         return None if signature.varkw else {*signature.args, *signature.kwonlyargs} - {"self"}
 
+    def takes(self, keywords: Iterable[str]) -> bool:
+        known = self.known_keywords()
+        return known is None or set(keywords) <= {*known, "max_episode_steps", *self.own_keywords}
+
     def _require_known_keywords(self) -> None:
         if (known := self.known_keywords()) is None:
             return
@@ -256,13 +280,12 @@ class Task(BaseModel):
 
         return DummyVecEnv(vectors.makers(self.make_many(num_envs)))
 
-    @property
-    def games_at_once(self) -> int:
-        return 100
-
-    def start_games(self, count: int, seed: int) -> Games:
-        """Games for an evaluation, on the seeds from `seed` on."""
-        return SeparateGames(self.make_many(count), seed, self.score_key, self.outcome)
+    def games(self, seeds: range) -> Iterator[Games]:
+        """An evaluation's games, one for each seed, a batch at a time."""
+        with contextlib.ExitStack() as stack:
+            envs = list(map(stack.enter_context, self.make_many(len(seeds[:GAMES_AT_ONCE]))))
+            for batch in batches(seeds, GAMES_AT_ONCE):
+                yield SeparateGames(envs[: len(batch)], batch[0], self.score_key, self.outcome)
 
     @property
     def _is_gymnasiums(self) -> bool:

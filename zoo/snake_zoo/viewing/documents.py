@@ -52,12 +52,20 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Fields:
+    by_name: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name:15}{text}" for name, text in self.by_name.items())
+
+
+@dataclass(frozen=True)
 class Pictures:
     title: str
     by_caption: Mapping[str, bytes]  # PNG or GIF files
 
 
-Block = Heading | Note | Failure | Table | Pictures
+Block = Heading | Note | Failure | Table | Fields | Pictures
 
 
 class Document(ABC):

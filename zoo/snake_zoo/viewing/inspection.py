@@ -83,7 +83,9 @@ def plot(agent: Any, out: Destination | None = None) -> Plots:
     optimum = {key: value for key, value in exact.items() if key == "optimum"}
     start_up = _start_up(rows) if recipe.clock == "wall" else 0
     learning = [row | {"seconds": row["seconds"] - start_up} for row in rows]
-    figures = {"curves": plots.learning_curves(task, {recipe.name: [learning]}, optimum)}
+    boards = [plots.Boards(task, "eval_score", optimum)]
+    boards += [plots.Boards(recipe.test_env, "test_score", {})] if recipe.test_env else []
+    figures = {"curves": plots.learning_curves({recipe.name: [learning]}, boards)}
     if diagnostics := plots.diagnostics(recipe.name, task.score_name, rows):
         figures["diagnostics"] = diagnostics
     letters = task.grid()

@@ -3,14 +3,13 @@
 import io
 import itertools
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from snake_env.codes import Array
@@ -37,34 +36,29 @@ NO_DIAGNOSTICS, MAX_OTHER_PANELS = {"steps", "seconds", "episodes", "score", "ep
 SUFFIXES = (".png", ".pdf", ".svg")
 
 
-def learning_curves(
-    task: Task, runs: Mapping[str, list[list[Row]]], levels: Mapping[str, float]
-) -> Figure:
-    """A line and a band for each agent, from its metrics for each seed. `levels` are flat lines."""
-    figure = Figure((10, max(4.2, 0.24 * (len(runs) + len(levels)))), layout="constrained")
-    figure.suptitle(textwrap.shorten(task.title, 110), parse_math=False)
+class Boards(NamedTuple):
+    """What one row of learning curves was scored on."""
+
+    task: Task
+    column: str  # of the metrics
+    levels: Mapping[str, float]  # flat lines
+    labels: Container[str] | None = None  # of the agents that played there, if not all
+
+
+def learning_curves(runs: Mapping[str, list[list[Row]]], boards: Sequence[Boards]) -> Figure:
+    """A line and a band for each agent, from its metrics for each seed."""
+    height = max(1 + 3.2 * len(boards), 0.24 * (len(runs) + len(boards[0].levels)))
+    figure = Figure((10, height), layout="constrained")
     legend: dict[str, Any] = {}
-    for axes, x in zip(figure.subplots(1, 2, sharey=True), X_LABELS, strict=True):
-        ends, risen = [], []
-        for (label, seeds), colour, marker in zip(
-            runs.items(), itertools.cycle(COLOURS), itertools.cycle(MARKERS)
-        ):
-            for y, dashes in (("test_score", "--"), ("eval_score", "-")):
-                if curve := _over_seeds(seeds, x, y, task.score_bounds()):
-                    at, middle, low, high = curve
-                    axes.fill_between(at, low, high, color=colour, alpha=0.18, linewidth=0)
-                    (legend[label],) = axes.plot(
-                        at, middle, dashes, color=colour, marker=marker, markersize=3.5
-                    )
-                    ends.append(at[-1])
-                    risen.append(at[np.argmax(middle >= middle.min() + 0.9 * np.ptp(middle))])
-        for (label, level), pattern in zip(levels.items(), itertools.cycle(LEVEL_DASHES)):
-            legend[label] = axes.axhline(level, color=GREY, linewidth=1, linestyle=pattern)
-        # On a linear axis, the shortest curve or all of the learning would be lost in the corner.
-        logarithmic = bool(ends and max(ends) > min(8 * min(ends), 20 * max(risen)))
-        _style(axes, x, task.score_name if x == "steps" else "", logarithmic)
-    if any("test_score" in row for seeds in runs.values() for row in seeds[0]):
-        legend["on the evaluation boards"] = Line2D([], [], color="black", linestyle="--")
+    dashes = dict(zip(boards[0].levels, itertools.cycle(LEVEL_DASHES)))
+    rows = figure.subplots(len(boards), 2, sharey="row", squeeze=False)
+    for row, each in zip(rows, boards, strict=True):
+        where = "Evaluation boards: " * (each is not boards[0]) + each.task.title
+        row[0].set_title(textwrap.shorten(where, 100), loc="left", size=11, parse_math=False)
+        for axes, x in zip(row, X_LABELS, strict=True):
+            legend |= _draw_curves(axes, x, runs, each)
+            for label, level in each.levels.items():
+                legend[label] = axes.axhline(level, color=GREY, linewidth=1, ls=dashes[label])
     # The space keeps a name that starts with an underscore from being left out.
     names = [textwrap.fill(f" {label}", 28, subsequent_indent=" ") for label in legend]
     box = figure.legend(list(legend.values()), names, loc="outside right center", frameon=False)
@@ -72,6 +66,26 @@ def learning_curves(
         text.set_parse_math(False)
     figure.supxlabel(_caption(min(map(len, runs.values()))), size="small", color=GREY)
     return figure
+
+
+def _draw_curves(
+    axes: Axes, x: str, runs: Mapping[str, list[list[Row]]], boards: Boards
+) -> dict[str, Any]:
+    """Returns each agent's line."""
+    lines, ends, risen = {}, [], []
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS))
+    for (label, seeds), (colour, marker) in zip(runs.items(), styles, strict=False):
+        played = boards.labels is None or label in boards.labels
+        if played and (curve := _over_seeds(seeds, x, boards.column, boards.task.score_bounds())):
+            at, middle, low, high = curve
+            axes.fill_between(at, low, high, color=colour, alpha=0.18, linewidth=0)
+            (lines[label],) = axes.plot(at, middle, color=colour, marker=marker, markersize=3.5)
+            ends.append(at[-1])
+            risen.append(at[np.argmax(middle >= middle.min() + 0.9 * np.ptp(middle))])
+    # On a linear axis, the shortest curve or all of the learning would be lost in the corner.
+    logarithmic = bool(ends and max(ends) > min(8 * min(ends), 20 * max(risen)))
+    _style(axes, x, boards.task.score_name if x == "steps" else "", logarithmic)
+    return lines
 
 
 def diagnostics(title: str, score_name: str, rows: list[Row]) -> Figure | None:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from snake_zoo.runs.run_folder import Row
-from snake_zoo.runs.training import Listener
+from snake_zoo.runs.session import Listener
 from snake_zoo.viewing.formats import printable
 
 LINE_SECONDS = 10.0
@@ -25,12 +25,13 @@ class _Status:
     """Rates count from the first report, so that start-up and a resumed past do not bend them."""
 
     def __init__(self) -> None:
-        self._first: tuple[float, Row] | None = None
+        self._first: tuple[float, float, Row] | None = None
         self._score = "no score yet"
         self._evaluated = False
 
     def describe(self, progress: float, row: Row) -> str:
-        self._first = first_progress, first = self._first or (progress, row)
+        self._first = self._first or (time.monotonic(), progress, row)
+        first_time, first_progress, first = self._first
         # The episodes that a learner explores in can flatter it, or belie it.
         if "eval_score" in row:
             self._score, self._evaluated = f"score {row['eval_score']:.3g}", True
@@ -40,7 +41,8 @@ class _Status:
         seconds = row["seconds"] - first["seconds"]
         if progress <= first_progress or seconds <= 0:
             return text
-        left = timedelta(seconds=round(seconds * (1 - progress) / (progress - first_progress)))
+        waited = time.monotonic() - first_time  # evaluations too, which `seconds` may leave out
+        left = timedelta(seconds=round(waited * (1 - progress) / (progress - first_progress)))
         return f"{text}, {(row['steps'] - first['steps']) / seconds:,.0f} steps/s, {left} left"
 
 
