@@ -22,9 +22,3 @@ def _next_bits(owner: Record) -> np.uint64:
 @inlined
 def random_below(owner: Record, bound: int) -> int:
     return int(np.int64(((_next_bits(owner) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
-
-
-@inlined
-def random_fraction(owner: Record) -> float:
-    """Uniform in [0, 1)."""
-    return float(np.int64(_next_bits(owner) >> np.uint64(11))) * 2.0**-53

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import snake_zoo
-from snake_env.codes import START_LENGTH
 
 GAMES, MOST_GAMES = 200, 1000
 UNSEEN = {"count": MOST_GAMES, "seed": 1_000_000}
@@ -29,9 +28,7 @@ def main(name: str) -> None:
     for label, board in BOARDS.items():
         env, count = board | {"start": "fixed"}, GAMES if "size" in board else MOST_GAMES
         games = snake_zoo.evaluate(name, count, env=env)
-        envs: Any = games.task.make_vec(count)
-        envs.reset(seed=0)
-        fruits = envs.games.state.games["floor_count"] - START_LENGTH
+        fruits = games.task.most_scores(range(count))
         greedy = ""
         if games.won.mean() < 0.5:
             greedy = f"{np.mean(snake_zoo.evaluate('greedy', count, env=env).scores / fruits):.1%}"
