@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from snake_agents.config import DQNConfig, NetworkConfig
+from snake_agents.config import ChampionConfig, DQNConfig, NetworkConfig, TabularConfig
 from snake_agents.sb3_ppo import PPOConfig
 from snake_zoo.runs.recipe import read_recipe
 
@@ -44,21 +44,23 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("config", "headings"),
+    ("config", "name", "headings"),
     [
-        (DQNConfig, ["### Settings of both DQNs", "### Settings of ours alone"]),
-        (NetworkConfig, ["### Networks"]),
-        (PPOConfig, ["## The baselines"]),
+        (DQNConfig, "agents", ["### Settings of both DQNs", "### Settings of ours alone"]),
+        (NetworkConfig, "agents", ["### Networks"]),
+        (PPOConfig, "agents", ["## The baselines"]),
+        (TabularConfig, "tabular", ["# The tabular family"]),
+        (ChampionConfig, "planners", ["## Champions"]),
     ],
 )
-def test_the_tables_of_settings_match_the_configs(config, headings):
-    page = (ROOT / "docs/agents.md").read_text("utf-8")
+def test_the_tables_of_settings_match_the_configs(config, name, headings):
+    page = (ROOT / f"docs/{name}.md").read_text("utf-8")
     text = "".join(page.split(heading)[1].split("\n#")[0] for heading in headings)
     rows = dict(re.findall(r"^\| `([a-z_]+)` \| ?(.*?) \|", text, re.MULTILINE))
     defaults = config().model_dump(mode="json", exclude={"kind", "network"})
     assert rows.keys() - {"network"} == defaults.keys()
-    for name, default in defaults.items():
+    for key, default in defaults.items():
         if isinstance(default, dict):
-            assert rows[name].startswith(f"{default['start']:g}")
+            assert rows[key].startswith(f"{default['start']:g}")
         else:
-            assert (rows[name] if isinstance(default, str) else json.loads(rows[name])) == default
+            assert (rows[key] if isinstance(default, str) else json.loads(rows[key])) == default

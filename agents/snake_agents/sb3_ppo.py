@@ -30,7 +30,6 @@ class PPOConfig(Settings):
     network: NetworkConfig = NetworkConfig()
     num_envs: Annotated[int, Field(ge=1, le=8192)] = 16
     rollout_steps: Annotated[int, Field(ge=2, le=65_536)] = 128
-    """The steps that each env takes between two spells of learning."""
     epochs: Annotated[int, Field(ge=1, le=1000)] = 4
     batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
     gamma: Schedule = Schedule(start=0.99, end=0.99)

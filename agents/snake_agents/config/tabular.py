@@ -1,4 +1,4 @@
-"""The settings of the tabular family."""
+"""The settings of the tabular family. docs/tabular.md describes each."""
 
 from typing import Annotated, Literal
 
@@ -16,10 +16,6 @@ class TabularConfig(Settings):
     alpha: Schedule = Schedule(start=0.2, end=0.002, shape="geometric")
     epsilon: Schedule = Schedule(start=1.0, end=0.01, shape="geometric")
     initial_value: float = 0.0
-    """What the table starts at. A value above the true ones draws the agent to untried moves."""
     exploring_starts: bool = False
-    """Train on short episodes that begin with a random action in a random state."""
     n_steps: Annotated[int, Field(ge=1, le=1000)] = 4
-    """For n-step-sarsa: the rewards summed before bootstrapping."""
     trace_decay: Fraction = 0.8
-    """For sarsa-lambda: lambda."""
