@@ -81,7 +81,7 @@ def write(
     surface: pygame.Surface, text: str, colour: Colour, size: int = 24, **anchor: tuple[int, int]
 ) -> None:
     # Digit by digit, since numbers change with every frame and rendering text is slow.
-    labels = [_label(piece, colour, size) for piece in re.findall(r"\d|\D+", text)]
+    labels = [_label(piece, colour, size) for piece in re.findall(r"\d|\D+", text) or [""]]
     place = pygame.Rect(0, 0, sum(label.width for label in labels), labels[0].height)
     place = place.move_to(**anchor)
     for label in labels:

@@ -218,7 +218,16 @@ def test_a_learner_beside_recipes_for_two_games_gets_its_own_or_is_asked():
 
 
 def test_a_learner_may_be_named_by_its_path(zoo):
-    Path("handins").mkdir()
-    Path("handins/alice.py").write_text(LEARNER.replace("from moves import ACTION", "ACTION = 0"))
+    Path("hand-ins").mkdir()
+    Path("hand-ins/alice.py").write_text(LEARNER.replace("from moves import ACTION", "ACTION = 0"))
     words = ["--steps", 50, "--episodes", 2, "--set", "env.id=FrozenLake-v1"]
-    assert "handins/alice.py:learn" in zoo("compare", "handins/alice.py:learn", *words)
+    assert "hand-ins/alice.py:learn" in zoo("compare", "hand-ins/alice.py:learn", *words)
+    assert "below the current folder" in zoo("compare", "../alice.py:learn", *words, fails=True)
+
+
+def test_seeds_that_differ_only_in_score_are_different_runs():
+    def by_seed(make_env, seed):
+        return constant(make_env, seed, action=2 * seed)
+
+    found = snake_zoo.compare([by_seed], seeds=2, env=LAKE | {"desc": ["HSG"]}, **QUICK)
+    assert (found.scores["by_seed"], found.agents[0]["score"]) == ([0, 1], 0.5)

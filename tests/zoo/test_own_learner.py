@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import snake_zoo
 from snake_env.errors import InputError
@@ -199,9 +200,11 @@ def test_train_seeds_the_global_generators_as_compare_does():
     assert not set(draws[0]) & set(draws[2])
 
 
-def test_a_stable_baselines3_model_is_kept_unless_it_cannot_be_saved():
+@pytest.mark.parametrize("normalized", [False, True])
+def test_a_stable_baselines3_model_is_kept_unless_it_cannot_be_saved(normalized):
     def ppo(make_env, seed, holding=None):
-        model = PPO("MlpPolicy", make_env(), n_steps=64, n_epochs=1, seed=seed)
+        env = VecNormalize(DummyVecEnv([make_env])) if normalized else make_env()
+        model = PPO("MlpPolicy", env, n_steps=64, n_epochs=1, seed=seed)
         model.holding = holding
         while True:
             yield model.learn(64, reset_num_timesteps=False)
@@ -212,6 +215,8 @@ def test_a_stable_baselines3_model_is_kept_unless_it_cannot_be_saved():
     kept = snake_zoo.evaluate(run / "model.zip", 20, trust=True)
     assert kept.task.title == "Snake-v0, size=8"
     assert kept.lengths.tolist() == snake_zoo.evaluate(run.agent, 20).lengths.tolist()
+    moved = PPO.load(run / "model.zip", gymnasium.make("SnakeLocal-v0", size=14))
+    assert snake_zoo.evaluate(moved, 1).task.title == "Snake-v0, size=14"
     with pytest.warns(UserWarning, match="cannot be saved"):
         run = snake_zoo.train(functools.partial(ppo, holding=threading.Lock()), **terms)
     assert (run.metadata.status, (run / "model.zip").exists()) == ("finished", False)

@@ -158,5 +158,6 @@ def test_a_short_run_keeps_its_gradient_steps(name):
     assert changed(name, "steps=30000", "num_envs=256").agent.num_envs == 256
     with pytest.raises(InputError, match="fit_below_steps must be an integer"):
         changed(name, "fit_below_steps=soon")
+    assert changed("sarsa-snake", "fit_below_steps=0") == read_recipe("sarsa-snake")
     with pytest.raises(InputError, match="for the DQNs"):
         changed("sarsa-snake", "fit_below_steps=100")

@@ -385,3 +385,14 @@ def test_heads_are_refused_an_observation_that_cannot_choose_among_them():
 def test_our_dqn_eats_after_a_labs_few_steps():
     overrides = {"evaluation.count": 1, "evaluation.episodes": 30}
     assert snake_zoo.train("dqn-snake", steps=20_000, overrides=overrides).score > 15
+
+
+def test_a_run_that_was_fitted_to_its_budget_resumes_by_the_same_command():
+    def train(length, **options):
+        overrides = {"fit_below_steps": length, "evaluation.count": 1, "evaluation.episodes": 1}
+        return snake_zoo.train("dqn-snake", 0, "out", steps=50, overrides=overrides, **options)
+
+    train(1000)
+    assert train(1000, resume=True).was_finished
+    with pytest.raises(InputError, match="fit_below_steps = 1000, not 0"):
+        train(0, resume=True)

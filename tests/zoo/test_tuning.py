@@ -9,6 +9,7 @@ import snake_zoo
 from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES
 from snake_zoo.comparing import tuning
+from snake_zoo.comparing.tuning import _search_space
 from snake_zoo.runs.recipe import read_recipe
 
 QUICK = {"steps": 5000, "trials": 1}
@@ -72,3 +73,8 @@ def test_a_study_of_the_first_release_goes_on():
 def test_it_takes_env_as_the_other_verbs_do():
     study = snake_zoo.tune("sarsa-frozenlake", env={"is_slippery": False}, **QUICK)
     assert read_recipe(study.recipe).env.keywords["is_slippery"] is False
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_built_in_recipe_can_be_tuned(name):
+    assert _search_space(read_recipe(name))

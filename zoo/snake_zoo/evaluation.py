@@ -113,7 +113,9 @@ def evaluate(
     whole_number("seed", seed, 0, TUNING_SEED - MAX_EPISODES)
     player = as_agent(agent, env, trust)
     games = play(player, player.env, episodes, seed)
-    remarks = player.env.seen_boards(player.trained_on) if player.trained_on else []
+    trained = player.trained_on or player.env
+    moved = trained.keywords.get("levels") != player.env.keywords.get("levels")
+    remarks = player.env.seen_boards(trained) if moved else []
     about = player.name, player.method, player.env, seed, player.env.exact(player), remarks
     return Evaluation(games.scores, games.lengths, games.outcomes, *about)
 

@@ -18,7 +18,7 @@ def export(agent: Source | ZooAgent, file: str | os.PathLike[str]) -> Path:
         raise InputError(f"the file's name must end in .zip, not {path.name}")
     env = as_agent(agent).env  # which also checks the weights
     model = recipe.kind.export(recipe, folder.read_weights())
-    model.env_keywords = env.model_dump(mode="json")
+    model.zoo_env = env.model_dump(mode="json")
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as archive:
         # Loading would take a saved n-step buffer class for a custom one, and warn.

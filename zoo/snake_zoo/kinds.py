@@ -3,7 +3,7 @@
 import contextlib
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from snake_agents.agent import Agent, as_arrays
@@ -23,6 +23,9 @@ class Range(Settings):
     log: bool = False
 
 
+Space = Mapping[str, Range | list[Any]]
+
+
 @dataclass(frozen=True)
 class Kind:
     config: str
@@ -33,8 +36,8 @@ class Kind:
     """The modules and packages that hold the learner, so that an edit can be noticed."""
     learner: Callable[["Recipe"], Learner]
     player: Callable[["Recipe", Arrays], Agent]
-    search: Mapping[str, Range | list[Any]] = field(default_factory=dict)
-    """What `tune` tries unless the recipe says otherwise."""
+    search: Callable[[Any], Space] = lambda config: {}
+    """From its config, what `tune` tries unless the recipe says otherwise."""
     warm: Callable[[Any], dict[str, Any]] = lambda config: {}
     """From its config, the settings for going on from trained weights."""
     export: Callable[["Recipe", Arrays], Any] | None = None
@@ -146,12 +149,14 @@ def _as_at_the_end(*schedules: str) -> Callable[[Any], dict[str, Any]]:
     return lambda config: {name: getattr(config, name).end for name in schedules}
 
 
-_DQN_SEARCH: dict[str, Range | list[Any]] = {
-    "agent.learning_rate.start": Range(low=1e-4, high=1e-2, log=True),
-    "agent.gamma.end": [0.95, 0.98, 0.99, 0.995, 0.998],
-    "agent.n_steps": Range(low=1, high=32, log=True),
-    "agent.target_period": Range(low=5, high=500, log=True),
-}
+def _dqn_search(config: Any) -> Space:
+    return {
+        "agent.learning_rate.start": Range(low=1e-4, high=1e-2, log=True),
+        "agent.gamma.end": [0.95, 0.98, 0.99, 0.995, 0.998],
+        "agent.n_steps": Range(low=1, high=min(32, config.most_n_steps), log=True),
+        "agent.target_period": Range(low=5, high=500, log=True),
+    }
+
 
 KINDS = {
     "tabular": Kind(
@@ -160,7 +165,7 @@ KINDS = {
         code=("snake_agents.tabular",),
         learner=_table_learner,
         player=_table_player,
-        search={
+        search=lambda config: {
             "agent.alpha.start": Range(low=0.01, high=1.0, log=True),
             "agent.alpha.end": Range(low=1e-4, high=0.1, log=True),
             "agent.epsilon.end": Range(low=1e-3, high=0.3, log=True),
@@ -175,7 +180,7 @@ KINDS = {
         code=("snake_agents.dqn", "snake_agents.networks"),
         learner=_dqn_learner,
         player=_network_player,
-        search=_DQN_SEARCH,
+        search=_dqn_search,
         warm=lambda config: _gentler(config) | _as_at_the_end("epsilon", "gamma")(config),
     ),
     "sb3-dqn": Kind(
@@ -184,7 +189,7 @@ KINDS = {
         code=("snake_agents.sb3_dqn", "snake_agents.networks"),
         learner=_sb3_dqn_learner,
         player=_network_player,
-        search=_DQN_SEARCH,
+        search=_dqn_search,
         warm=lambda config: _gentler(config) | _as_at_the_end("epsilon", "gamma")(config),
         export=_sb3_dqn_export,
     ),
@@ -194,7 +199,7 @@ KINDS = {
         code=("snake_agents.sb3_ppo", "snake_agents.networks"),
         learner=_ppo_learner,
         player=_ppo_player,
-        search={
+        search=lambda config: {
             "agent.learning_rate.start": Range(low=3e-4, high=1e-2, log=True),
             "agent.gamma.end": [0.98, 0.99, 0.995, 0.998],
             "agent.gae_lambda": [0.8, 0.9, 0.95],
@@ -210,7 +215,7 @@ KINDS = {
         code=("snake_agents.planners", "snake_agents.networks"),
         learner=_champion_learner,
         player=_champion_player,
-        search={
+        search=lambda config: {
             "agent.learning_rate.start": Range(low=3e-4, high=1e-2, log=True),
             "agent.careful_from": Range(low=0.2, high=0.6),
         },

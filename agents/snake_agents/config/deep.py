@@ -61,6 +61,10 @@ class DeepConfig(Settings):
             raise ValueError(f"memory_size must be at least num_envs * (n_steps + 2) = {needed}")
         return self
 
+    @property
+    def most_n_steps(self) -> int:
+        return self.memory_size // self.num_envs - 2
+
     def shrunk(self, factor: int) -> dict[str, int]:
         """The settings that take as many gradient steps in a run this many times shorter."""
         counts = {

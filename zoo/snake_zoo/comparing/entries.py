@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from snake_env.errors import InputError
-from snake_zoo.catalog import RECIPES, is_path
+from snake_zoo.catalog import PRETRAINED, RECIPES, is_path
 from snake_zoo.comparing.jobs import Outcome
 from snake_zoo.comparing.parcels import Parcel, pack
 from snake_zoo.comparing.sources import Sources, users_sources
@@ -230,8 +230,9 @@ def _on_equal_terms(recipes: dict[int, Recipe], overrides: Overrides) -> dict[in
 
 def users_runs(givens: list[Any]) -> list[Recipe]:
     """The recipes of the run folders among these, the built-in agents aside."""
-    paths = [each for each in givens if isinstance(each, str | os.PathLike) and is_path(each)]
-    return [folder.read_recipe() for folder in map(trained_folder, paths) if folder]
+    named = [each for each in givens if not isinstance(each, str) or is_path(each)]
+    folders = filter(None, map(trained_folder, named))
+    return [folder.read_recipe() for folder in folders if folder.path not in PRETRAINED.values()]
 
 
 def joining(agent: ZooAgent, twin: Recipe | None, changes: Mapping[str, Any]) -> ZooAgent:
@@ -243,10 +244,10 @@ def joining(agent: ZooAgent, twin: Recipe | None, changes: Mapping[str, Any]) ->
 
 
 def joining_if_able(agent: ZooAgent, twin: Recipe | None, changes: Mapping[str, Any]) -> ZooAgent:
-    try:
-        return joining(agent, twin, changes)
-    except InputError:
-        return agent.on(**changes)
+    """Beside a run folder only a scripted player moves, and only to a board that it can play."""
+    with contextlib.suppress(InputError):
+        return joining(agent, twin if agent.method == "scripted" else None, changes)
+    return agent.on(**changes)
 
 
 def twin_of(agent: ZooAgent, recipes: list[Recipe]) -> Recipe | None:

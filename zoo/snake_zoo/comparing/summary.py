@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snake_env.codes import Array
+from snake_zoo.chance import chance_level
 from snake_zoo.comparing import statistics
 from snake_zoo.comparing.entries import Entry, Trial
 from snake_zoo.comparing.jobs import Outcome
@@ -72,6 +73,14 @@ class Section:
     @cached_property
     def records(self) -> list[Record]:
         return [self._record(entry) for entry in self.entries]
+
+    @cached_property
+    def no_better_than_chance(self) -> list[str]:
+        return [
+            entry.label
+            for entry, record in zip(self.entries, self.records, strict=True)
+            if entry.recipe and chance_level(entry.env, record["score"]) is not None
+        ]
 
     @cached_property
     def duels(self) -> list[Record]:
@@ -157,12 +166,11 @@ def scores_of(entry: Entry) -> list[float]:
 
 def repeats_one_run(entry: Entry) -> bool:
     """Whether its seeds made no difference, as when a learner sets a seed of its own."""
-    ends = {
-        (trial.metrics[-1]["steps"], trial.metrics[-1]["episodes"], *trial.outcome.games.lengths)
-        for trial in entry.trials
-        if trial.metrics
-    }
-    return entry.is_own_learner and len(entry.trials) > len(ends) == 1
+    ends = set()
+    for trial in entry.trials if entry.is_own_learner else ():
+        last, games = trial.metrics[-1], trial.outcome.games
+        ends.add((last["steps"], last["episodes"], *games.lengths, *games.scores))
+    return len(entry.trials) > len(ends) == 1
 
 
 def _tests(entry: Entry) -> list[Outcome]:

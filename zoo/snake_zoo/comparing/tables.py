@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-from snake_zoo.chance import chance_level
 from snake_zoo.comparing import statistics
 from snake_zoo.comparing.summary import Record, Section, repeats_one_run
 from snake_zoo.viewing.documents import Note, Table
@@ -80,11 +79,7 @@ def _cautions(section: Section) -> Iterator[str]:
             f"Every seed gave the same run, which counts once: {', '.join(names)}. A learner has "
             "to use the seed that it is given, and no other."
         )
-    if names := [
-        entry.label
-        for entry, record in zip(section.entries, section.records, strict=True)
-        if entry.recipe and chance_level(entry.env, record["score"]) is not None
-    ]:
+    if names := section.no_better_than_chance:
         yield f"No better than random play: {', '.join(names)}."
 
 

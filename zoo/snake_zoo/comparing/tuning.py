@@ -19,7 +19,7 @@ from snake_env.errors import InputError
 from snake_zoo.catalog import RECIPES, Source
 from snake_zoo.comparing.sources import zoo_digest
 from snake_zoo.evaluation import MAX_EPISODES, TUNING_SEED, play
-from snake_zoo.kinds import Range
+from snake_zoo.kinds import Range, Space
 from snake_zoo.runs.recipe import (
     Overrides,
     Recipe,
@@ -38,8 +38,6 @@ from snake_zoo.viewing.progress import say
 FIRST_TRAINING_SEED = 1_000_000
 EPISODES_LINE = "\n# episodes = "
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
-
-Space = Mapping[str, Range | list[Any]]
 
 
 @dataclass(repr=False)
@@ -112,7 +110,7 @@ def tune(
 
 
 def _search_space(recipe: Recipe) -> Space:
-    space = recipe.search or recipe.kind.search
+    space = recipe.search or recipe.kind.search(recipe.agent)
     if not space:
         raise InputError(f"{recipe.name} has nothing to tune; give it a [search] table")
     for key, values in space.items():

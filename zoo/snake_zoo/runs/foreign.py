@@ -77,7 +77,8 @@ def as_zip(player: FunctionPlayer | ObjectPlayer, env: Task) -> bytes | None:
     library, model = sys.modules.get(SB3_BASE), getattr(player, "model", None)
     if library is None or not isinstance(model, library.BaseAlgorithm):
         return None
-    model.env_keywords, file = env.model_dump(mode="json"), io.BytesIO()
+    model.zoo_env, file = env.model_dump(mode="json"), io.BytesIO()
+    model.vec_normalize = model.get_vec_normalize_env()  # which `save` would leave out
     try:
         model.save(file)
     except (TypeError, pickle.PicklingError) as error:  # such as a schedule that holds the env
@@ -105,8 +106,8 @@ def read_zip(path: Path, trust: bool) -> Any:
         keywords["lr_schedule"] = lambda _: 0.0
     policy = data["policy_class"](data["observation_space"], data["action_space"], **keywords)
     policy.load_state_dict(parameters["policy"])
-    if "env_keywords" in data:
-        policy.env_keywords = data["env_keywords"]
+    policy.env_keywords, policy.zoo_env = data.get("env_keywords"), data.get("zoo_env")
+    policy.get_vec_normalize_env = lambda: data.get("vec_normalize")
     return policy
 
 
@@ -118,6 +119,8 @@ def task_of(policy: Any, name: str, changes: Mapping[str, Any]) -> Task:
     if envs is not None and envs.has_attr("spec") and (spec := envs.get_attr("spec")[0]):
         keywords = spec.kwargs | {"render_mode": None, "max_episode_steps": spec.max_episode_steps}
         return task_for(keywords | {"id": spec.id})
+    if (table := getattr(policy, "zoo_env", None)) is not None:  # where the zoo saved it from
+        return task_for(table)
     if "id" in changes or not hasattr(policy, "observation_space"):
         return task_for()
     fitting: dict[str, Task] = {}

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -24,7 +24,7 @@ from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.tasks import Task, task_for
 from snake_zoo.tasks.task import undotted
 
-_IMPORT_NAME = re.compile(r"([\w.]+|[\w./\\]+\.py):[\w.]+")
+_IMPORT_NAME = re.compile(r"([\w.]+|.+\.py):[\w.]+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -178,12 +178,18 @@ def is_import_name(name: str) -> bool:
 
 def module_of(name: str) -> str:
     """Of lab.mine:learner, or of the same written as the path lab/mine.py:learner."""
-    module = name.partition(":")[0]
-    return (
-        ".".join(PureWindowsPath(module).with_suffix("").parts)
-        if module.endswith(".py")
-        else module
-    )
+    module = name.rpartition(":")[0] if is_import_name(name) else name
+    if not module.endswith(".py"):
+        if not all(part.isidentifier() for part in module.split(".")):
+            raise InputError(f"cannot import {module}: name a module, such as mine or lab.envs")
+        return module
+    parts = Path(os.path.relpath(module)).with_suffix("").parts
+    if any("." in part for part in parts):
+        raise InputError(
+            f"cannot import {module}: it must lie in or below the current folder, with no other "
+            "dot in its path from there"
+        )
+    return ".".join(parts)
 
 
 def import_modules(names: Iterable[str]) -> None:
@@ -191,8 +197,6 @@ def import_modules(names: Iterable[str]) -> None:
     for name in map(module_of, names):
         if str(Path.cwd()) not in sys.path:
             sys.path.insert(0, str(Path.cwd()))
-        if not all(part.isidentifier() for part in name.split(".")):
-            raise InputError(f"cannot import {name}: name a module, such as mine or lab.envs")
         try:
             importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -204,7 +208,7 @@ def import_modules(names: Iterable[str]) -> None:
 def import_object(name: str) -> Any:
     import_modules([name])
     try:
-        attributes = name.partition(":")[2].split(".")
+        attributes = name.rpartition(":")[2].split(".")
         return functools.reduce(getattr, attributes, sys.modules[module_of(name)])
     except AttributeError as error:
         raise InputError(f"cannot import {name}: {error}") from None

@@ -147,7 +147,7 @@ def build_recipe(
     )
     recipe = _build(copy.deepcopy(table), overrides, folder, label)
     fitted = recipe.env.fitted_settings(recipe.agent) if fitting["fit_to_env"] else {}
-    if fitting["fit_below_steps"] is not None:
+    if fitting["fit_below_steps"]:
         fitted |= _fitted_to_budget(recipe, fitting["fit_below_steps"], overrides, label)
     return _build(table, beneath(overrides, fitted), folder, label) if fitted else recipe
 

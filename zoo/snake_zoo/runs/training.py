@@ -25,6 +25,7 @@ from snake_zoo.runs.own_learner import (
     own_recipe,
 )
 from snake_zoo.runs.recipe import (
+    FITTING,
     Overrides,
     Recipe,
     beneath,
@@ -211,7 +212,9 @@ def _recipe_to_resume(folder: RunFolder, source: Source | Recipe, changes: Overr
     old = saved.settings()
     if isinstance(source, str) and source in RECIPES:
         # Only the name counts, since a built-in recipe may have changed since the run began.
-        new = saved.changed(changes).settings()
+        new = saved.changed({k: v for k, v in changes.items() if k not in FITTING}).settings()
+        for key in changes.keys() & FITTING:  # the saved settings are fitted already
+            old[key], new[key] = first.get(key, recipe_table(source)[0].get(key)), changes[key]
         old["name"], new["name"] = saved.name, first.get("name", source)
         keys = old.keys() | new.keys()
     else:

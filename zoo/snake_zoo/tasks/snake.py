@@ -127,8 +127,7 @@ class SnakeTask(WrappedSnakeTask):
         return "levels" in self.keywords
 
     def seen_boards(self, training: Task) -> list[str]:
-        both_draw = isinstance(training, SnakeTask) and training.draws_boards and self.draws_boards
-        if not both_draw or self.keywords["levels"] == training.keywords["levels"]:
+        if not (training.draws_boards and self.draws_boards):
             return []
         own, known = _layouts(self), set(_layouts(training))
         if not (seen := sum(layout in known for layout in own)):
