@@ -3,6 +3,7 @@
 minute   both built-in recipes, with the first evaluation that won 95% of its games
 ladder   the smallest budget whose final weights win 95%, and the time that it takes
 short    ours on short budgets, over ten seeds
+picture  the curves of the minute runs, for the docs
 
 Each run is a new `snake-zoo train` process on one thread, timed with its start-up.
 Name one of the two recipes as well to run only that side.
@@ -20,11 +21,25 @@ import numpy as np
 
 import snake_zoo
 from snake_zoo.runs.run_folder import RunFolder
+from snake_zoo.tasks import task_for
+from snake_zoo.viewing import plots
 
 OUT = Path("runs/race")
 SIDES = ("dqn-snake", "sb3-dqn-snake")
 WINNING, GAMES = 0.95, 1000
-LADDER = (150_000, 200_000, 250_000, 300_000, 400_000, 500_000, 750_000, 1_000_000)
+LADDER = (
+    20_000,
+    50_000,
+    100_000,
+    150_000,
+    200_000,
+    250_000,
+    300_000,
+    400_000,
+    500_000,
+    750_000,
+    1_000_000,
+)
 
 
 def train(name: str, seed: int, steps: int | None) -> tuple[Path, float]:
@@ -60,6 +75,16 @@ def row(name: str, steps: int | None, seeds: int = 5) -> float:
     return float(np.median(wins))
 
 
+def draw() -> None:
+    runs = {
+        name: [RunFolder(OUT / f"{name}-minute-{seed}").read_metrics() for seed in range(5)]
+        for name in SIDES
+    }
+    figure = plots.learning_curves(runs, [plots.Boards(task_for(), "eval_score", {})])
+    figure.axes[1].set_xlabel("seconds, start-up included")
+    (Path(__file__).parents[2] / "docs/images/equal-time.png").write_bytes(plots.as_file(figure))
+
+
 def main(parts: list[str]) -> None:
     print("| Recipe | Steps | Seconds | Wins (worst seed) | Fruits (worst seed) | First at 95% |")
     print("|---|---:|---:|---|---|---:|")
@@ -68,10 +93,12 @@ def main(parts: list[str]) -> None:
             row(name, None)
         if "ladder" in parts:
             any(row(name, steps) >= WINNING for steps in LADDER)
+    if "picture" in parts:
+        draw()
     if "short" in parts:
         for steps in (250_000, 500_000, 1_000_000):
             row(SIDES[0], steps, seeds=10)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["minute", "ladder", "short"])
+    main(sys.argv[1:] or ["minute", "ladder", "short", "picture"])
