@@ -108,9 +108,8 @@ class NetworkAgent(ValueAgent):
             quick = in_numpy(nn.Sequential(self.network.body, self.network.head))
         except NotImplementedError:
             return None
-        space = copy.deepcopy(self.observation_space)
-        space.seed(0)
-        probes = np.array([space.sample() for _ in range(PROBES)])
-        true, got = self.network.values(probes), np.array([*map(quick, probes.astype(np.float32))])
+        shape = PROBES, *(self.observation_space.shape or ())
+        probes = np.random.default_rng(0).standard_normal(shape, np.float32)
+        true, got = self.network.values(probes), np.array([quick(probe) for probe in probes])
         agree = got.shape == true.shape and np.allclose(got, true, atol=1e-5 * abs(true).max())
         return quick if agree else None

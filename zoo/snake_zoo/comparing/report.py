@@ -142,9 +142,8 @@ def _curves(section: Section) -> Figure:
     if section.optimum is not None:
         levels["optimum"] = section.optimum
     boards = [plots.Boards(section.task, "eval_score", levels)]
-    for title, task in {
-        e.test_env.title: e.test_env for e in section.trained if e.test_env
-    }.items():
+    test_envs = {e.test_env.title: e.test_env for e in section.trained if e.test_env}
+    for title, task in test_envs.items():
         levels = {k: r["test_score"] for k, r in players.items() if r.get("test_task") == title}
         labels = {e.label for e in section.trained if e.test_env and e.test_env.title == title}
         boards.append(plots.Boards(task, "test_score", levels, labels))
