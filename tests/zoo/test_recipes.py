@@ -155,7 +155,7 @@ def test_a_short_run_keeps_its_gradient_steps(name):
     assert changed(name, "steps=300000").agent == read_recipe(name).agent
     assert updates(30_000, "fit_below_steps=0") == full // 10
     assert updates(30_000, "steps_per_update=1000") == 30
-    assert changed(name, "steps=30000", "num_envs=256").agent.num_envs == 256
+    assert changed(name, "steps=30000", "num_envs=99").agent == changed(name, "num_envs=99").agent
     with pytest.raises(InputError, match="fit_below_steps must be an integer"):
         changed(name, "fit_below_steps=soon")
     assert changed("sarsa-snake", "fit_below_steps=0") == read_recipe("sarsa-snake")

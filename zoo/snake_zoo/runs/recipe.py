@@ -159,13 +159,12 @@ def _fitted_to_budget(
     full_length = whole_number(f"{label}: fit_below_steps", full_length, 0, 10**15)
     if not isinstance(recipe.agent, DeepConfig):
         raise InputError(f"{label}: fit_below_steps is for the DQNs; remove it")
-    if not recipe.budget.steps or recipe.budget.steps >= full_length:
+    # The schedules shrink with the pace of learning, so a pace of the user's own keeps them too.
+    paced = {key.removeprefix("agent.") for key in overrides} & {"num_envs", "steps_per_update"}
+    if paced or not recipe.budget.steps or recipe.budget.steps >= full_length:
         return {}
     factor = min(2 ** math.ceil(math.log2(full_length / recipe.budget.steps)), MOST_SHRINKING)
-    settings = recipe.agent.shrunk(factor)
-    if {"num_envs", "agent.num_envs"} & overrides.keys():
-        del settings["memory_size"]  # which might no longer hold their steps
-    return {f"agent.{key}": value for key, value in settings.items()}
+    return {f"agent.{key}": value for key, value in recipe.agent.shrunk(factor).items()}
 
 
 def beneath(overrides: Overrides, defaults: Overrides) -> dict[str, Any]:
