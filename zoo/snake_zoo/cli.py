@@ -107,6 +107,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a recipe into a run folder."""
+    from snake_zoo.runs.run_folder import MODEL
     from snake_zoo.viewing import progress
 
     overrides = _overrides(changes) | ({"agent.device": device} if device else {})
@@ -133,7 +134,7 @@ def train(
         return
     print(run.summary())
     if not run.recipe.kind.code:
-        model = " and model.zip" if (run / "model.zip").exists() else ""
+        model = f" and {MODEL}" if (run / MODEL).exists() else ""
         print(f"Its metrics{model} are in {run}.")
     elif run.was_finished:
         folder = shlex.quote(str(run.resolve()))

@@ -111,12 +111,11 @@ def make_entries(
             raise InputError(f"{name or name_of(learner)}: {error}") from None
     trained = _on_equal_terms(recipes, overrides)
 
-    entries = []
+    entries, rivals = [], list(trained.values()) or users_runs(givens)
     for i, given in enumerate(givens):
         if i in trained:
             entries.append(Entry(trained[i].name, trained[i], given, trained[i].test_env))
         else:
-            rivals = list(trained.values()) or users_runs(givens)
             entries.append(_player(given, rivals, overrides, trust, beside_recipes=bool(trained)))
     give_labels(entries, labels)
     return entries

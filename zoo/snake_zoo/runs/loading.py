@@ -22,7 +22,7 @@ from snake_zoo.runs import foreign
 from snake_zoo.runs.recipe import env_table
 from snake_zoo.runs.run_folder import RunFolder
 from snake_zoo.tasks import Task, task_for
-from snake_zoo.tasks.task import undotted
+from snake_zoo.tasks.keywords import undotted
 
 _IMPORT_NAME = re.compile(r"([\w.]+|.+\.py):[\w.]+")
 

@@ -18,7 +18,7 @@ from snake_env.textfiles import read_text
 from snake_zoo.catalog import RECIPES, Source, is_path, nearest
 from snake_zoo.kinds import KINDS, Kind, Range
 from snake_zoo.tasks import Task, board_keywords, task_for
-from snake_zoo.tasks.task import undotted
+from snake_zoo.tasks.keywords import undotted
 
 Overrides = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)

@@ -20,8 +20,9 @@ from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_env.textfiles import read_map
 from snake_zoo.tasks.games import batches
+from snake_zoo.tasks.keywords import map_source
 from snake_zoo.tasks.lake_games import LakeGames
-from snake_zoo.tasks.task import Env, Task, map_source
+from snake_zoo.tasks.task import Env, Task
 
 MOVES = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1)}  # (x, y), by action
 MAX_SIDE = 256

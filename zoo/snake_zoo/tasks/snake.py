@@ -16,7 +16,8 @@ from snake_env.codes import Array
 from snake_env.errors import InputError
 from snake_env.level_sets import inline_levels, make_boards
 from snake_zoo.tasks.games import Games, batches
-from snake_zoo.tasks.task import Env, Task, describe, map_source
+from snake_zoo.tasks.keywords import describe, map_source
+from snake_zoo.tasks.task import Env, Task
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv

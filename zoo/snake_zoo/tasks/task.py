@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import hashlib
 import inspect
-import json
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import gymnasium
-import numpy as np
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 from pydantic import BaseModel, ConfigDict
@@ -26,6 +23,7 @@ from snake_env.errors import InputError
 from snake_zoo.catalog import nearest
 from snake_zoo.tasks import vectors
 from snake_zoo.tasks.games import Games, SeparateGames, batches
+from snake_zoo.tasks.keywords import describe, is_finite, plain, undotted
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -198,7 +196,7 @@ class Task(BaseModel):
                 keywords[key] = bool(value)  # a stored run was trained so
             elif type(defaults.get(key)) in (int, float) and isinstance(value, str):
                 raise InputError(f"env.{key} must be a number, not {value!r}")
-            elif not _is_finite(value):
+            elif not is_finite(value):
                 raise InputError(f"env.{key} must be finite, not {value!r}")
         if gymnasium.spec(self.id).max_episode_steps is None:
             keywords.setdefault("max_episode_steps", DEFAULT_TIME_LIMIT)
@@ -224,13 +222,18 @@ class Task(BaseModel):
         return None if signature.varkw else {*signature.args, *signature.kwonlyargs} - {"self"}
 
     def takes(self, keywords: Iterable[str]) -> bool:
-        known = self.known_keywords()
-        return known is None or set(keywords) <= {*known, "max_episode_steps", *self.own_keywords}
+        known = self._table_keys()
+        return known is None or known.issuperset(keywords)
+
+    def _table_keys(self) -> set[str] | None:
+        """What an `[env]` table may hold. None if the env takes any keyword."""
+        if (known := self.known_keywords()) is None:
+            return None
+        return (known | {"id", "max_episode_steps", *self.own_keywords}) - {"render_mode"}
 
     def _require_known_keywords(self) -> None:
-        if (known := self.known_keywords()) is None:
+        if (known := self._table_keys()) is None:
             return
-        known = (known | {"id", "max_episode_steps", *self.own_keywords}) - {"render_mode"}
         for key in self.keywords.keys() - known:
             raise InputError(
                 f"env.{key} is not a keyword of {self.id}; {nearest(key, sorted(known))}"
@@ -346,52 +349,6 @@ def require_registered(env_id: Any) -> str:
             f"{nearest(env_id, gymnasium.registry)}"
         )
     return env_id
-
-
-def undotted(changes: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
-    """With "levels.seed" as a whole "levels", whose other entries are the `old` ones."""
-    whole: dict[str, Any] = {}
-    for key, value in changes.items():
-        name, dot, rest = key.partition(".")
-        if dot:
-            table = whole.get(name, old.get(name))
-            table = table if isinstance(table, dict) else {}
-            value = {
-                k: v for k, v in (table | undotted({rest: value}, table)).items() if v is not None
-            }
-        whole[name] = value
-    return whole
-
-
-def plain(value: Any) -> Any:
-    """As it reads back from a file: tuples and arrays are lists."""
-    return json.loads(json.dumps(value, default=lambda other: np.asarray(other, str).tolist()))
-
-
-def describe(key: str, value: Any) -> str:
-    """A keyword for a title. A map or a long value is named by its hash."""
-    value = plain(value)
-    digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:6]
-    if key in ("level", "desc") and isinstance(value, list):
-        return f"{key} {len(value)}x{len(value[0])} {digest}"
-    if isinstance(value, dict):
-        value = "{" + ", ".join(f"{name}={each}" for name, each in sorted(value.items())) + "}"
-    return f"{key}={value}" if len(str(value)) <= 70 else f"{key} {digest}"
-
-
-def map_source(key: str, source: Any, folder: Path | None) -> Any:
-    """`source` as it is, unless it is a path, which then starts from `folder`."""
-    if not isinstance(source, str | Path) or "\n" in str(source):
-        return source
-    if folder is None:
-        raise InputError(f"env.{key} must be rows of text in a run folder, not a path")
-    return str(folder / Path(source).expanduser())
-
-
-def _is_finite(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, float) or math.isfinite(value)
 
 
 @functools.lru_cache(maxsize=4)
